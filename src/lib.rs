@@ -1,0 +1,3 @@
+//! Routes XML messages by their content.
+
+pub mod xml;

@@ -1,0 +1,1 @@
+//! Checks bytes as XML and reports the wanted paths, in chunks of any size.
