@@ -1,3 +1,6 @@
 //! Routes XML messages by their content.
 
+pub mod context;
 pub mod xml;
+
+pub use context::{Body, Context, Message, Value};

@@ -1,0 +1,100 @@
+//! The immutable message.
+
+use std::fmt;
+use std::sync::Arc;
+
+use uuid::Uuid;
+
+use super::{Body, Context, Value, system};
+
+/// A body and its context. It never changes, and is cheap to clone.
+///
+/// A message from a worker borrows the worker and the input; [`Message::to_static`] gives one that
+/// can be kept.
+#[derive(Clone)]
+pub struct Message<'a>(Holding<'a>);
+
+#[derive(Clone)]
+enum Holding<'a> {
+    /// Holds only borrows, so making one allocates nothing.
+    Lent(Contents<'a>),
+    Shared(Arc<Contents<'static>>),
+}
+
+#[derive(Clone)]
+struct Contents<'a> {
+    id: Uuid,
+    context: Context<'a>,
+    body: Body<'a>,
+}
+
+impl<'a> Message<'a> {
+    pub(crate) fn lent(id: Uuid, context: Context<'a>, body: Body<'a>) -> Self {
+        Message(Holding::Lent(Contents { id, context, body }))
+    }
+
+    pub(crate) fn shared(id: Uuid, context: Context<'static>, body: Body<'static>) -> Self {
+        Message(Holding::Shared(Arc::new(Contents { id, context, body })))
+    }
+
+    /// The message's unique id.
+    pub fn id(&self) -> Uuid {
+        self.contents().id
+    }
+
+    /// Its properties and distinguished fields.
+    pub fn context(&self) -> &Context<'a> {
+        &self.contents().context
+    }
+
+    /// Its bytes.
+    pub fn body(&self) -> &Body<'a> {
+        &self.contents().body
+    }
+
+    /// `namespace#root`, or `None` if the body was not read as XML.
+    pub fn message_type(&self) -> Option<&str> {
+        self.context().get(system::MESSAGE_TYPE)?.as_str()
+    }
+
+    /// The id that all messages from one input share.
+    pub fn interchange(&self) -> Option<&str> {
+        self.context().get(system::INTERCHANGE_ID)?.as_str()
+    }
+
+    /// The message's place in its input, counted from 1.
+    pub fn index(&self) -> u64 {
+        match self.context().get(system::INTERCHANGE_SEQUENCE_NUMBER) {
+            Some(Value::Int(index)) => index.unsigned_abs(),
+            _ => 1,
+        }
+    }
+
+    /// The same message, borrowing nothing.
+    pub fn to_static(&self) -> Message<'static> {
+        match &self.0 {
+            Holding::Lent(lent) => {
+                Message::shared(lent.id, lent.context.to_static(), lent.body.to_static())
+            }
+            Holding::Shared(shared) => Message(Holding::Shared(Arc::clone(shared))),
+        }
+    }
+
+    fn contents(&self) -> &Contents<'a> {
+        match &self.0 {
+            Holding::Lent(contents) => contents,
+            Holding::Shared(contents) => contents,
+        }
+    }
+}
+
+impl fmt::Debug for Message<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Contents { id, context, body } = self.contents();
+        f.debug_struct("Message")
+            .field("id", id)
+            .field("context", context)
+            .field("body", body)
+            .finish()
+    }
+}

@@ -1,0 +1,20 @@
+//! Property definitions, typed values, the context and the immutable message.
+
+mod body;
+mod entries;
+mod lexical;
+mod message;
+mod property;
+mod schema;
+pub mod system;
+mod value;
+
+pub use body::Body;
+pub(crate) use body::{Source, read_at};
+pub use entries::{Context, ContextError, Entry, Key};
+pub(crate) use entries::{Role, Slot, Span, Stored};
+pub use message::Message;
+pub use property::{Base, Property, PropertyId};
+pub(crate) use schema::nearest;
+pub use schema::{NameError, Schema, SchemaBuilder};
+pub use value::{Type, Value, ValueError};
