@@ -133,7 +133,7 @@ impl Path {
     }
 
     /// Whether the attribute or text is reached by `//`, as in `Item//@id`.
-    pub(crate) fn has_deep_target(&self) -> bool {
+    pub fn has_deep_target(&self) -> bool {
         self.deep_target
     }
 

@@ -1,0 +1,254 @@
+//! Follows a document's elements through a trie.
+
+use super::trie::{NodeId, ROOT, Rare, Trie};
+use crate::xml::{Attribute, StartTag, Want};
+
+/// Where in a [`Trie`] each open element is. Reusable, with any trie, after [`reset`](Self::reset).
+///
+/// It may be shown more elements than it asked for, and ignores them.
+#[derive(Debug, Default)]
+pub(crate) struct Cursor {
+    /// The open elements whose children or text can still match.
+    frames: Vec<Frame>,
+    /// Their nodes, frame after frame.
+    active: Vec<Active>,
+    /// How many children have reached each positional predicate.
+    counts: Vec<u64>,
+    /// The nodes of the element just entered.
+    entered: Vec<NodeId>,
+    /// The depth of the innermost open element that it has heard of; `None` before the root.
+    depth: Option<usize>,
+    scratch: String,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Frame {
+    depth: usize,
+    /// Where its share of `Cursor::active` and `Cursor::counts` begins.
+    active: usize,
+    counts: usize,
+    want: Want,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Active {
+    node: NodeId,
+    counts: usize,
+}
+
+impl Cursor {
+    /// Takes the next element to be the root.
+    #[inline]
+    pub(crate) fn reset(&mut self) {
+        self.frames.clear();
+        self.active.clear();
+        self.counts.clear();
+        self.depth = None;
+    }
+
+    /// Moves into an element, and says what must be heard of it to go on matching.
+    #[inline]
+    pub(crate) fn enter(&mut self, trie: &Trie, tag: &StartTag<'_>) -> Want {
+        self.entered.clear();
+        if self.depth.replace(tag.depth()).is_none() {
+            if let Some(document) = trie.document {
+                self.entered.push(document);
+                let descendants = trie.node(document).rare.as_ref();
+                self.entered
+                    .extend(descendants.and_then(|rare| rare.descendants));
+                self.open(trie, tag.depth() - 1);
+                self.entered.clear();
+            }
+            self.entered.push(ROOT);
+        }
+        let mut want = Want::NOTHING;
+        if let Some(&parent) = self.frames.last()
+            && parent.depth + 1 == tag.depth()
+        {
+            if parent.want.intersects(Want::TEXT) {
+                // The parent's text resumes only after this child's end.
+                want = Want::END;
+            }
+            for index in parent.active..self.active.len() {
+                self.step(trie, self.active[index], parent, tag);
+            }
+        }
+        if self.entered.is_empty() {
+            return want;
+        }
+        if self.entered[0] == ROOT
+            && let Some(rare) = &trie.node(ROOT).rare
+        {
+            self.entered.extend(rare.descendants);
+        }
+        want | self.open(trie, tag.depth())
+    }
+
+    /// Moves out of the element at this depth.
+    #[inline]
+    pub(crate) fn leave(&mut self, depth: usize) {
+        self.depth = Some(depth - 1);
+        if let Some(frame) = self.frames.pop_if(|frame| frame.depth == depth) {
+            self.active.truncate(frame.active);
+            self.counts.truncate(frame.counts);
+        }
+    }
+
+    /// The nodes of the element just entered.
+    #[inline]
+    pub(super) fn entered(&self) -> &[NodeId] {
+        &self.entered
+    }
+
+    /// The captured paths that select the element just entered.
+    #[inline]
+    pub(crate) fn element_paths<'t>(&self, trie: &'t Trie) -> impl Iterator<Item = usize> {
+        let nodes = self.entered.iter();
+        nodes.flat_map(|&node| trie.node(node).captured.iter().copied())
+    }
+
+    /// Calls `found` with each selected attribute of the element just entered, in the order
+    /// written, and the paths that select it. Several calls in a row can be for one attribute.
+    #[inline]
+    pub(crate) fn attributes<'a>(
+        &self,
+        trie: &Trie,
+        tag: &StartTag<'a>,
+        mut found: impl FnMut(&Attribute<'a>, &[usize]),
+    ) {
+        let tests = || self.entered.iter().map(|&node| &trie.node(node).attributes);
+        if tests().all(|names| names.is_empty()) {
+            return;
+        }
+        for attribute in tag.attributes() {
+            for names in tests() {
+                names.find(
+                    attribute.local(),
+                    || attribute.namespace(),
+                    |end| found(&attribute, &trie.node(end).captured),
+                );
+            }
+        }
+    }
+
+    /// Whether a path selects the text nodes of the innermost open element.
+    #[inline]
+    pub(crate) fn selects_text(&self) -> bool {
+        self.frames.last().is_some_and(|frame| {
+            frame.want.intersects(Want::TEXT) && Some(frame.depth) == self.depth
+        })
+    }
+
+    /// Those paths, provided that [`selects_text`](Self::selects_text) holds.
+    pub(super) fn text_paths<'t>(&self, trie: &'t Trie) -> impl Iterator<Item = usize> {
+        let first = self.frames.last().map_or(0, |frame| frame.active);
+        self.active[first..]
+            .iter()
+            .filter_map(|active| trie.node(active.node).rare.as_ref()?.text)
+            .flat_map(|end| trie.node(end).captured.iter().copied())
+    }
+
+    /// Adds the nodes that the element reaches from one of its parent's.
+    #[inline]
+    fn step(&mut self, trie: &Trie, from: Active, parent: Frame, tag: &StartTag<'_>) {
+        let node = trie.node(from.node);
+        if node.rare.as_ref().is_some_and(|rare| rare.persists) {
+            self.entered.push(from.node);
+        }
+        let mut next = self.entered.len();
+        let found = |child| self.entered.push(child);
+        node.children.find(tag.local(), || tag.namespace(), found);
+        while let Some(&reached) = self.entered.get(next) {
+            next += 1;
+            if let Some(rare) = &trie.node(reached).rare {
+                self.filter(trie, rare, from, parent, tag);
+            }
+        }
+    }
+
+    /// Follows the edges that consume no element: predicates that hold, and `//`.
+    fn filter(&mut self, trie: &Trie, at: &Rare, from: Active, parent: Frame, tag: &StartTag<'_>) {
+        if let Some(node) = at.descendants {
+            // In `//a//b`, an `a` inside another finds this node active already.
+            let inherited = &self.active[parent.active..];
+            if inherited.iter().all(|active| active.node != node) {
+                self.entered.push(node);
+            }
+        }
+        if let Some(counter) = at.counter {
+            let count = &mut self.counts[from.counts + counter];
+            *count += 1;
+            self.entered
+                .extend(at.positions.get(&count.to_le_bytes()).copied().flatten());
+        }
+        if at.tests.is_empty() {
+            return;
+        }
+        let first = self.entered.len();
+        for attribute in tag.attributes() {
+            let passed = |present| {
+                let equal = trie.node(present).rare.as_ref().and_then(|rare| {
+                    *rare
+                        .values
+                        .get(attribute.value(&mut self.scratch).bytes())?
+                });
+                for node in [Some(present), equal].into_iter().flatten() {
+                    // Several attributes can pass `[@*]`.
+                    if !self.entered[first..].contains(&node) {
+                        self.entered.push(node);
+                    }
+                }
+            };
+            at.tests
+                .find(attribute.local(), || attribute.namespace(), passed);
+        }
+    }
+
+    /// Keeps those of the entered nodes that lead further down.
+    #[inline]
+    fn open(&mut self, trie: &Trie, depth: usize) -> Want {
+        let mut frame = Frame {
+            depth,
+            active: self.active.len(),
+            counts: self.counts.len(),
+            want: Want::NOTHING,
+        };
+        for &id in &self.entered {
+            let node = trie.node(id);
+            let mut want = node.children.sieve();
+            if let Some(rare) = &node.rare {
+                if rare.persists {
+                    want |= Want::CHILDREN;
+                }
+                if rare.text.is_some() {
+                    want |= Want::TEXT | Want::CHILDREN;
+                }
+            }
+            if want != Want::NOTHING {
+                frame.want |= want;
+                let counts = self.counts.len();
+                self.active.push(Active { node: id, counts });
+                if node.counters > 0 {
+                    self.counts.resize(counts + node.counters, 0);
+                }
+            }
+        }
+        if frame.want != Want::NOTHING {
+            self.frames.push(frame);
+        }
+        frame.want
+    }
+}
+
+/// The `xsi:nil` attribute of an element, if it says that the element has no value.
+#[inline]
+pub(crate) fn nil_mark<'a>(tag: &StartTag<'a>, scratch: &mut String) -> Option<Attribute<'a>> {
+    tag.attributes().find(|attribute| {
+        attribute.local() == b"nil"
+            && attribute.namespace() == b"http://www.w3.org/2001/XMLSchema-instance"
+            && matches!(
+                attribute.value(scratch).bytes().trim_ascii(),
+                b"true" | b"1"
+            )
+    })
+}

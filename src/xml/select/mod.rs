@@ -1,0 +1,12 @@
+//! Finds what paths select while a document is scanned.
+//!
+//! A [`Trie`] is compiled once and shared. A [`Cursor`] follows one document through it and says
+//! which nodes match; a [`Walk`] adds the capture of their values.
+
+mod cursor;
+mod table;
+mod trie;
+mod walk;
+
+pub(crate) use trie::Trie;
+pub(crate) use walk::{Found, Sink, Walk};

@@ -1,0 +1,330 @@
+//! Captures the values that paths select.
+
+use std::ops::Range;
+
+use super::cursor::{Cursor, nil_mark};
+use super::trie::{NodeId, Trie};
+use crate::xml::{EndTag, Error, ErrorKind, Flow, Position, StartTag, Text, Want, chars};
+
+/// Hears what a [`Walk`] finds. Paths go by their numbers in the [`Trie`].
+pub(crate) trait Sink {
+    /// An element begins that a watched path selects.
+    fn element(&mut self, _path: usize, _tag: &StartTag<'_>) -> Flow {
+        Flow::Continue
+    }
+
+    /// A value of a captured path is complete.
+    fn value(&mut self, path: usize, found: &Found<'_>) -> Flow;
+
+    /// A value of this path is longer than the limit. The walk stops the scan.
+    fn fail(&mut self, path: usize, error: Error);
+}
+
+/// The whole value of one element, attribute or text node.
+pub(crate) struct Found<'a> {
+    bytes: &'a [u8],
+    offset: Option<u64>,
+    nil: bool,
+    tag: Tag<'a>,
+}
+
+#[derive(Clone, Copy)]
+enum Tag<'a> {
+    Start(&'a StartTag<'a>),
+    End(&'a EndTag<'a>),
+}
+
+impl Tag<'_> {
+    fn position(self) -> Position {
+        match self {
+            Tag::Start(tag) => tag.position(),
+            Tag::End(tag) => tag.position(),
+        }
+    }
+}
+
+impl<'a> Found<'a> {
+    /// The value, which is valid UTF-8. An element's is all the text inside it, at any depth.
+    #[inline]
+    pub(crate) fn bytes(&self) -> &'a [u8] {
+        self.bytes
+    }
+
+    /// The value. Costs a pass over it, which [`bytes`](Self::bytes) does not.
+    #[inline]
+    pub(crate) fn as_str(&self) -> &'a str {
+        chars::as_str(self.bytes)
+    }
+
+    /// Whether it is that of an element marked `xsi:nil`.
+    #[inline]
+    pub(crate) fn is_nil(&self) -> bool {
+        self.nil
+    }
+
+    /// Where these very bytes stand in the UTF-8 form of the document, unless they had to be
+    /// decoded or joined.
+    #[inline]
+    pub(crate) fn offset(&self) -> Option<u64> {
+        self.offset
+    }
+
+    /// Where the tag is that completed the value: an element's end tag, an attribute's start tag,
+    /// or the tag after a text node.
+    pub(crate) fn position(&self) -> Position {
+        self.tag.position()
+    }
+}
+
+/// Scratch space that takes one document through a [`Trie`] and gives its values to a [`Sink`].
+///
+/// Forward a visitor's events to it; it ignores any that it did not ask for. Once it has seen
+/// the likes of a document it allocates nothing.
+#[derive(Debug)]
+pub(crate) struct Walk {
+    cursor: Cursor,
+    /// The open elements whose values are wanted, outermost first.
+    captures: Vec<Capture>,
+    /// Where each text node wanted since the last tag begins in the buffer. Comments divide them.
+    text_nodes: Vec<usize>,
+    in_text_node: bool,
+    buffer: Buffer,
+    scratch: String,
+}
+
+#[derive(Debug)]
+struct Capture {
+    node: NodeId,
+    nil: bool,
+    depth: usize,
+    /// Where its text begins in the buffer.
+    start: usize,
+}
+
+/// The text of the outermost capture so far, of which every other's is a part.
+#[derive(Debug, Default)]
+struct Buffer {
+    bytes: Vec<u8>,
+    /// From this index on, the bytes stand as they are in the document, and end at `verbatim_end`.
+    verbatim: usize,
+    verbatim_end: u64,
+    limit: usize,
+    /// Reported at the next tag, which unlike a piece of text is the same at any chunk split.
+    overflowed: bool,
+}
+
+impl Walk {
+    /// A walk that refuses a value of more than `limit` bytes.
+    pub(crate) fn new(limit: usize) -> Walk {
+        Walk {
+            cursor: Cursor::default(),
+            captures: Vec::new(),
+            text_nodes: Vec::new(),
+            in_text_node: false,
+            buffer: Buffer {
+                limit,
+                ..Buffer::default()
+            },
+            scratch: String::new(),
+        }
+    }
+
+    /// Takes the next element, at whatever depth, to be the root.
+    #[inline]
+    pub(crate) fn reset(&mut self) {
+        self.cursor.reset();
+        self.captures.clear();
+        self.text_nodes.clear();
+        self.in_text_node = false;
+        self.buffer.clear();
+    }
+
+    /// As [`Visitor::start`](crate::xml::Visitor::start).
+    #[inline]
+    pub(crate) fn start(&mut self, trie: &Trie, tag: &StartTag<'_>, sink: &mut impl Sink) -> Want {
+        if self.settle(trie, Tag::Start(tag), sink) == Flow::Stop {
+            return Want::STOP;
+        }
+        let mut want = self.cursor.enter(trie, tag);
+        if !self.cursor.entered().is_empty() && self.matched(trie, tag, sink) == Flow::Stop {
+            return Want::STOP;
+        }
+        if !self.captures.is_empty() {
+            want |= Want::TEXT | Want::CHILDREN;
+        }
+        want
+    }
+
+    /// As [`Visitor::text`](crate::xml::Visitor::text).
+    #[inline]
+    pub(crate) fn text(&mut self, text: Text<'_>) {
+        if self.cursor.selects_text() {
+            if !self.in_text_node && !self.buffer.overflowed {
+                self.in_text_node = true;
+                self.text_nodes.push(self.buffer.bytes.len());
+            }
+        } else if self.captures.is_empty() {
+            return;
+        }
+        self.buffer.push(text);
+    }
+
+    /// As [`Visitor::aside`](crate::xml::Visitor::aside). Only paths with `text()` need it.
+    pub(crate) fn aside(&mut self) {
+        self.in_text_node = false;
+    }
+
+    /// As [`Visitor::end`](crate::xml::Visitor::end).
+    #[inline]
+    pub(crate) fn end(&mut self, trie: &Trie, tag: &EndTag<'_>, sink: &mut impl Sink) -> Flow {
+        if self.settle(trie, Tag::End(tag), sink) == Flow::Stop {
+            return Flow::Stop;
+        }
+        self.cursor.leave(tag.depth());
+        while let Some(capture) = self.captures.pop_if(|open| open.depth == tag.depth()) {
+            let range = capture.start..self.buffer.bytes.len();
+            let found = self.buffer.found(range, capture.nil, Tag::End(tag));
+            let paths = trie.node(capture.node).captured.iter().copied();
+            if deliver(paths, &found, sink) == Flow::Stop {
+                return Flow::Stop;
+            }
+            if self.captures.is_empty() {
+                self.buffer.clear();
+            }
+        }
+        Flow::Continue
+    }
+
+    #[inline]
+    fn matched(&mut self, trie: &Trie, tag: &StartTag<'_>, sink: &mut impl Sink) -> Flow {
+        let mut flow = Flow::Continue;
+        self.cursor.attributes(trie, tag, |attribute, paths| {
+            let (Flow::Continue, Some(&first)) = (flow, paths.first()) else {
+                return;
+            };
+            let value = attribute.value(&mut self.scratch);
+            let found = Found {
+                bytes: value.bytes(),
+                offset: value.offset(),
+                nil: false,
+                tag: Tag::Start(tag),
+            };
+            flow = if found.bytes.len() > self.buffer.limit {
+                self.buffer.refuse(first, found.tag, sink)
+            } else {
+                deliver(paths.iter().copied(), &found, sink)
+            };
+        });
+        for &id in self.cursor.entered() {
+            let node = trie.node(id);
+            for &path in &node.watched {
+                if flow == Flow::Continue {
+                    flow = sink.element(path, tag);
+                }
+            }
+            if !node.captured.is_empty() {
+                self.captures.push(Capture {
+                    node: id,
+                    nil: nil_mark(tag, &mut self.scratch).is_some(),
+                    depth: tag.depth(),
+                    start: self.buffer.bytes.len(),
+                });
+            }
+        }
+        flow
+    }
+
+    /// Deals with what the text since the last tag has left to do.
+    #[inline]
+    fn settle(&mut self, trie: &Trie, tag: Tag<'_>, sink: &mut impl Sink) -> Flow {
+        if self.text_nodes.is_empty() && !self.buffer.overflowed {
+            return Flow::Continue;
+        }
+        self.settle_text(trie, tag, sink)
+    }
+
+    #[cold]
+    fn settle_text(&mut self, trie: &Trie, tag: Tag<'_>, sink: &mut impl Sink) -> Flow {
+        if self.buffer.overflowed {
+            let outermost = self.captures.first();
+            let path = outermost.map(|capture| trie.node(capture.node).captured[0]);
+            let path = path.or_else(|| self.cursor.text_paths(trie).next());
+            return self.buffer.refuse(path.unwrap_or_default(), tag, sink);
+        }
+        self.text_nodes.push(self.buffer.bytes.len());
+        for bounds in self.text_nodes.windows(2) {
+            let found = self.buffer.found(bounds[0]..bounds[1], false, tag);
+            if deliver(self.cursor.text_paths(trie), &found, sink) == Flow::Stop {
+                return Flow::Stop;
+            }
+        }
+        self.text_nodes.clear();
+        self.in_text_node = false;
+        if self.captures.is_empty() {
+            self.buffer.clear();
+        }
+        Flow::Continue
+    }
+}
+
+#[inline]
+fn deliver(
+    mut paths: impl Iterator<Item = usize>,
+    found: &Found<'_>,
+    sink: &mut impl Sink,
+) -> Flow {
+    if paths.any(|path| sink.value(path, found) == Flow::Stop) {
+        Flow::Stop
+    } else {
+        Flow::Continue
+    }
+}
+
+impl Buffer {
+    #[inline]
+    fn clear(&mut self) {
+        self.bytes.clear();
+        self.verbatim = 0;
+        self.overflowed = false;
+    }
+
+    #[inline]
+    fn push(&mut self, text: Text<'_>) {
+        let (before, piece) = (self.bytes.len(), text.bytes());
+        if piece.len() > self.limit - before {
+            self.overflowed = true;
+            return;
+        }
+        self.bytes.extend_from_slice(piece);
+        match text.offset() {
+            Some(offset) => {
+                if offset != self.verbatim_end {
+                    self.verbatim = before;
+                }
+                self.verbatim_end = offset + piece.len() as u64;
+            }
+            None => self.verbatim = self.bytes.len(),
+        }
+    }
+
+    #[inline]
+    fn found<'a>(&'a self, range: Range<usize>, nil: bool, tag: Tag<'a>) -> Found<'a> {
+        let verbatim = !range.is_empty() && range.start >= self.verbatim;
+        Found {
+            offset: verbatim.then(|| self.verbatim_end - (self.bytes.len() - range.start) as u64),
+            bytes: &self.bytes[range],
+            nil,
+            tag,
+        }
+    }
+
+    #[cold]
+    fn refuse(&self, path: usize, tag: Tag<'_>, sink: &mut impl Sink) -> Flow {
+        let message = format!(
+            "the length of a value is over the limit of {}; raise `limits.value` to allow it",
+            self.limit
+        );
+        sink.fail(path, Error::new(ErrorKind::Limit, message, tag.position()));
+        Flow::Stop
+    }
+}
