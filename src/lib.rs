@@ -1,6 +1,8 @@
 //! Routes XML messages by their content.
 
 pub mod context;
+pub mod filter;
+pub mod index;
 pub mod xml;
 
 pub use context::{Body, Context, Message, Value};
