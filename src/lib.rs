@@ -1,5 +1,6 @@
 //! Routes XML messages by their content.
 
+pub mod app;
 pub mod context;
 pub mod filter;
 pub mod index;

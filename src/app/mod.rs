@@ -1,0 +1,12 @@
+//! The plain description of an app, read from an app file or built in code.
+
+mod description;
+mod ports;
+mod problem;
+
+pub use description::{App, Field, MessageType, Promotion};
+pub use ports::{
+    Activation, CopyMode, Destination, ProcessingInstructions, ReceiveFormat, ReceiveLocation,
+    ReceivePipeline, ReceivePort, SendFormat, SendGroup, SendPipeline, SendPort,
+};
+pub use problem::{LoadError, Located, Origin, Problem, Severity};

@@ -1,0 +1,253 @@
+//! What is wrong with an app, and where it is written.
+
+use std::fmt;
+use std::ops::{Deref, Range};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+
+/// Where something was written. The default stands for "in code".
+#[derive(Clone, Default)]
+pub struct Origin {
+    file: Option<Arc<SourceFile>>,
+    span: Option<Range<usize>>,
+}
+
+struct SourceFile {
+    path: PathBuf,
+    text: String,
+}
+
+impl Origin {
+    /// A whole file. Its `text` is needed only if [`Origin::at`] is to point into it.
+    pub(crate) fn file(path: impl Into<PathBuf>, text: impl Into<String>) -> Origin {
+        Origin {
+            file: Some(Arc::new(SourceFile {
+                path: path.into(),
+                text: text.into(),
+            })),
+            span: None,
+        }
+    }
+
+    /// A range of bytes in the same file.
+    pub(crate) fn at(&self, span: Range<usize>) -> Origin {
+        Origin {
+            file: self.file.clone(),
+            span: Some(span),
+        }
+    }
+
+    /// The file, unless this was written in code.
+    pub fn path(&self) -> Option<&Path> {
+        Some(&self.file.as_ref()?.path)
+    }
+
+    /// The line in that file, counted from 1.
+    pub fn line(&self) -> Option<usize> {
+        let before = self
+            .file
+            .as_ref()?
+            .text
+            .as_bytes()
+            .get(..self.span.as_ref()?.start)?;
+        Some(memchr::memchr_iter(b'\n', before).count() + 1)
+    }
+
+    fn text_and_span(&self) -> Option<(&str, Range<usize>)> {
+        let (text, span) = (&self.file.as_ref()?.text, self.span.clone()?);
+        text.get(span.clone()).map(|_| (text.as_str(), span))
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.path(), self.line()) {
+            (Some(path), Some(line)) => write!(f, "{}:{line}", path.display()),
+            (Some(path), None) => write!(f, "{}", path.display()),
+            (None, _) => f.write_str("code"),
+        }
+    }
+}
+
+impl fmt::Debug for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// A setting and the place that an error about it points to.
+#[derive(Clone, Debug, Default)]
+pub struct Located<T = String> {
+    /// The setting.
+    pub value: T,
+    /// Where it was written.
+    pub origin: Origin,
+}
+
+impl<T> Located<T> {
+    pub(crate) fn new(value: impl Into<T>, origin: Origin) -> Self {
+        Located {
+            value: value.into(),
+            origin,
+        }
+    }
+
+    /// An error about the whole setting.
+    pub(crate) fn error(&self, message: impl fmt::Display) -> Problem {
+        Problem::new(Severity::Error, message, self.origin.clone())
+    }
+}
+
+impl Located {
+    /// An error about the bytes `span` of the text.
+    pub(crate) fn error_at(&self, span: Range<usize>, message: impl fmt::Display) -> Problem {
+        let verbatim = self.origin.text_and_span().and_then(|(text, whole)| {
+            let start = whole.start + text[whole].find(&self.value)?;
+            Some(self.origin.at(start + span.start..start + span.end))
+        });
+        match verbatim {
+            Some(origin) => Problem::new(Severity::Error, message, origin),
+            // The text was escaped or generated, so the caret goes under the text itself.
+            None => Problem {
+                excerpt: Some((self.value.clone(), span)),
+                ..self.error(message)
+            },
+        }
+    }
+}
+
+impl<T> Deref for Located<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+impl<T: fmt::Display> fmt::Display for Located<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.value.fmt(f)
+    }
+}
+
+impl<T> From<T> for Located<T> {
+    fn from(value: T) -> Self {
+        Located {
+            value,
+            origin: Origin::default(),
+        }
+    }
+}
+
+impl From<&str> for Located {
+    fn from(text: &str) -> Self {
+        text.to_owned().into()
+    }
+}
+
+/// How much a [`Problem`] matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    /// The app cannot be loaded.
+    Error,
+    /// The app loads, but something in it needs a feature that is not provided.
+    Unsupported,
+    /// The app loads, but probably does not do what was meant.
+    Warning,
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Severity::Error => "error",
+            Severity::Unsupported => "unsupported",
+            Severity::Warning => "warning",
+        })
+    }
+}
+
+/// One finding about an app. It displays with the line at fault underlined.
+#[derive(Clone, Debug)]
+pub struct Problem {
+    /// How much it matters.
+    pub severity: Severity,
+    /// What is wrong and how to mend it.
+    pub message: String,
+    /// Where it is.
+    pub origin: Origin,
+    excerpt: Option<(String, Range<usize>)>,
+}
+
+impl Problem {
+    pub(crate) fn new(severity: Severity, message: impl fmt::Display, origin: Origin) -> Problem {
+        Problem {
+            severity,
+            message: message.to_string(),
+            origin,
+            excerpt: None,
+        }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let level = Level::ERROR.with_name(self.severity.to_string());
+        let title = level.primary_title(&self.message);
+        let place = self.origin.path().map(|_| self.origin.to_string());
+        let underline =
+            |text, span| Snippet::source(text).annotation(AnnotationKind::Primary.span(span));
+        let group = match (&self.excerpt, self.origin.text_and_span()) {
+            (Some((text, span)), _) => title
+                .element(underline(text.as_str(), span.clone()))
+                .elements(place.map(|place| Level::NOTE.no_name().message(format!("in {place}")))),
+            (None, Some((text, span))) => title
+                .element(underline(text, span).path(self.origin.path().map(Path::to_string_lossy))),
+            (None, None) => title.elements(place.map(annotate_snippets::Origin::path)),
+        };
+        f.write_str(&Renderer::plain().render(&[group]))
+    }
+}
+
+/// The errors that keep an app from loading.
+#[derive(Clone)]
+pub struct LoadError(pub(crate) Vec<Problem>);
+
+impl LoadError {
+    /// Each error; there is at least one.
+    pub fn problems(&self) -> &[Problem] {
+        &self.0
+    }
+
+    /// Fails if `problems` holds any.
+    pub(crate) fn unless_empty(problems: Vec<Problem>) -> Result<(), LoadError> {
+        if problems.is_empty() {
+            Ok(())
+        } else {
+            Err(LoadError(problems))
+        }
+    }
+}
+
+impl From<Problem> for LoadError {
+    fn from(problem: Problem) -> Self {
+        LoadError(vec![problem])
+    }
+}
+
+impl fmt::Display for LoadError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let problems: Vec<String> = self.0.iter().map(Problem::to_string).collect();
+        f.write_str(&problems.join("\n\n"))
+    }
+}
+
+// `fn main() -> Result` and `unwrap` print this form, and the carets are what helps there.
+impl fmt::Debug for LoadError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\n{self}")
+    }
+}
+
+impl std::error::Error for LoadError {}
