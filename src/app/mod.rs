@@ -3,6 +3,7 @@
 mod description;
 mod ports;
 mod problem;
+pub(crate) mod xsd;
 
 pub use description::{App, Field, MessageType, Promotion};
 pub use ports::{

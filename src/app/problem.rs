@@ -44,6 +44,11 @@ impl Origin {
         Some(&self.file.as_ref()?.path)
     }
 
+    /// The whole text of that file.
+    pub(crate) fn text(&self) -> &str {
+        self.file.as_ref().map_or("", |file| &file.text)
+    }
+
     /// The line in that file, counted from 1.
     pub fn line(&self) -> Option<usize> {
         let before = self

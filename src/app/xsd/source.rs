@@ -1,0 +1,138 @@
+//! An XML file kept together with its tree, and the files that it names.
+
+use std::fmt::Display;
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+
+use roxmltree::{Document, Node, ParsingOptions};
+
+use crate::app::{Located, Origin, Problem, Severity};
+use crate::xml;
+
+self_cell::self_cell!(
+    struct Parsed {
+        owner: Origin,
+        #[covariant]
+        dependent: Document,
+    }
+);
+
+/// A parsed XML file, whose nodes can be pointed at in errors.
+pub(crate) struct Source(Parsed);
+
+impl Source {
+    pub fn read(path: &Path) -> Result<Source, Problem> {
+        Source::parse(path, decode(path, &read(path)?)?)
+    }
+
+    /// `text` is already decoded, so whatever encoding it declares is ignored.
+    pub fn parse(path: &Path, text: String) -> Result<Source, Problem> {
+        let parsed = Parsed::try_new(Origin::file(path, text), |origin| {
+            let text = origin.text();
+            let options = ParsingOptions {
+                allow_dtd: true,
+                ..ParsingOptions::default()
+            };
+            Document::parse_with_options(text, options).map_err(|error| {
+                let lines_before = text
+                    .split_inclusive('\n')
+                    .take(error.pos().row as usize - 1);
+                let line = lines_before.map(str::len).sum();
+                let column = text[line..]
+                    .char_indices()
+                    .nth(error.pos().col as usize - 1);
+                let at = column.map_or(text.len(), |(offset, _)| line + offset);
+                Problem::new(
+                    Severity::Error,
+                    format!("this file is not well-formed XML: {error}"),
+                    origin.at(at..at),
+                )
+            })
+        });
+        parsed.map(Source)
+    }
+
+    pub fn root(&self) -> Node<'_, '_> {
+        self.0.borrow_dependent().root_element()
+    }
+
+    pub fn origin(&self) -> &Origin {
+        self.0.borrow_owner()
+    }
+
+    pub fn path(&self) -> &Path {
+        self.origin().path().unwrap_or(Path::new(""))
+    }
+
+    /// The name in the start tag of `node`.
+    pub fn at(&self, node: Node) -> Origin {
+        let range = node.range();
+        let tag = &self.origin().text()[range.clone()];
+        let name = tag
+            .find(|c: char| c.is_ascii_whitespace() || c == '>' || c == '/')
+            .unwrap_or(tag.len());
+        self.origin().at(range.start..range.start + name)
+    }
+
+    /// The value of an attribute, with its place.
+    pub fn attribute(&self, node: Node, name: &str) -> Option<Located> {
+        let attribute = node.attribute_node(name)?;
+        Some(Located::new(
+            attribute.value(),
+            self.origin().at(attribute.range()),
+        ))
+    }
+
+    pub fn error(&self, node: Node, message: impl Display) -> Problem {
+        Problem::new(Severity::Error, message, self.at(node))
+    }
+}
+
+/// An error about a whole file.
+pub(crate) fn file_error(path: &Path, message: impl Display) -> Problem {
+    Problem::new(Severity::Error, message, Origin::file(path, ""))
+}
+
+pub(crate) fn read(path: &Path) -> Result<Vec<u8>, Problem> {
+    fs::read(path).map_err(|error| file_error(path, format!("cannot read this file: {error}")))
+}
+
+/// The text of an XML file, without its byte order mark.
+pub(crate) fn decode(path: &Path, bytes: &[u8]) -> Result<String, Problem> {
+    let bytes = xml::to_utf8(bytes).map_err(|error| file_error(path, error))?;
+    let text = str::from_utf8(&bytes).map_err(|error| {
+        file_error(
+            path,
+            format!("this file is not UTF-8 and declares no other encoding: {error}"),
+        )
+    })?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// The file that Windows would find at `location`, as written in the file `from`: either slash
+/// separates, and case matters only if two names differ in nothing else.
+pub(crate) fn locate(from: &Path, location: &str) -> Option<PathBuf> {
+    let mut path = from.parent()?.to_owned();
+    for part in location.trim().replace("%20", " ").split(['/', '\\']) {
+        match part {
+            "" | "." => {}
+            ".." if matches!(path.components().next_back(), Some(Component::Normal(_))) => {
+                drop(path.pop())
+            }
+            _ if path.join(part).exists() => path.push(part),
+            _ => {
+                let wanted = part.to_lowercase();
+                let names = fs::read_dir(path.join("."))
+                    .ok()?
+                    .flatten()
+                    .map(|entry| entry.file_name());
+                path.push(
+                    names
+                        .filter(|name| name.to_string_lossy().to_lowercase() == wanted)
+                        .min()?,
+                );
+            }
+        }
+    }
+    path.is_file().then_some(path)
+}
