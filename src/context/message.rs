@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
+use super::part::{Part, Parts};
 use super::{Body, Context, Value, system};
 
 /// A body and its context. It never changes, and is cheap to clone.
@@ -26,15 +27,41 @@ struct Contents<'a> {
     id: Uuid,
     context: Context<'a>,
     body: Body<'a>,
+    parts: Parts,
 }
 
 impl<'a> Message<'a> {
     pub(crate) fn lent(id: Uuid, context: Context<'a>, body: Body<'a>) -> Self {
-        Message(Holding::Lent(Contents { id, context, body }))
+        let parts = Parts::default();
+        Message(Holding::Lent(Contents {
+            id,
+            context,
+            body,
+            parts,
+        }))
     }
 
     pub(crate) fn shared(id: Uuid, context: Context<'static>, body: Body<'static>) -> Self {
-        Message(Holding::Shared(Arc::new(Contents { id, context, body })))
+        Message::with_parts(id, context, body, Parts::default())
+    }
+
+    pub(crate) fn with_parts(
+        id: Uuid,
+        context: Context<'static>,
+        body: Body<'static>,
+        parts: Parts,
+    ) -> Self {
+        Message(Holding::Shared(Arc::new(Contents {
+            id,
+            context,
+            body,
+            parts,
+        })))
+    }
+
+    /// What it has besides its context and its body's bytes.
+    pub(crate) fn attached(&self) -> &Parts {
+        &self.contents().parts
     }
 
     /// The message's unique id.
@@ -50,6 +77,16 @@ impl<'a> Message<'a> {
     /// Its bytes.
     pub fn body(&self) -> &Body<'a> {
         &self.contents().body
+    }
+
+    /// Its parts, the body first. Only the body is typed, promoted from and assembled.
+    pub fn parts(&self) -> impl Iterator<Item = Part<'_>> {
+        self.attached().iter(self.body())
+    }
+
+    /// The part of this name. The body's is [`Part::BODY`].
+    pub fn part(&self, name: &str) -> Option<Part<'_>> {
+        self.parts().find(|part| part.name() == name)
     }
 
     /// `namespace#root`, or `None` if the body was not read as XML.
@@ -90,7 +127,9 @@ impl<'a> Message<'a> {
 
 impl fmt::Debug for Message<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Contents { id, context, body } = self.contents();
+        let Contents {
+            id, context, body, ..
+        } = self.contents();
         f.debug_struct("Message")
             .field("id", id)
             .field("context", context)

@@ -13,8 +13,8 @@ use super::{
 /// Finds the values of many paths in one pass, checking the whole document as it goes.
 ///
 /// Make one for each thread and reuse it: once warm, it allocates nothing for a slice or for
-/// pushed chunks. It keeps the values and nothing else; where even those are too many, use a
-/// [`Query`](super::Query).
+/// pushed chunks. It keeps the values and nothing else; where even those are too many, use an
+/// [`XPath`](super::XPath).
 ///
 /// ```
 /// use sortyard::xml::{Extractor, Path};

@@ -3,6 +3,7 @@
 mod extract;
 mod generate;
 mod tree;
+mod xpath;
 
 use sortyard::xml::Path;
 

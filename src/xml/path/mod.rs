@@ -76,24 +76,22 @@ pub struct NameTest {
     prefix: Option<String>,
 }
 
-/// What can be asked of a document: a path, alone or inside `count()` or `string()`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Query {
-    /// The value of each node selected.
-    Values(Path),
-    /// `count(path)`: how many nodes are selected.
-    Count(Path),
-    /// `string(path)`: the value of the first node selected, or the empty string.
-    First(Path),
+/// A function that can enclose a path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Function {
+    /// How many nodes are selected.
+    Count,
+    /// The value of the first node selected, or the empty string.
+    String,
 }
 
-impl Query {
-    /// Reads a query. `namespaces` gives the URI of a prefix.
-    pub fn parse<'n>(
+impl Function {
+    /// Reads a path and the function around it, if there is one.
+    pub(super) fn parse<'n>(
         text: &str,
-        namespaces: impl Fn(&str) -> Option<&'n str>,
-    ) -> Result<Query, PathError> {
-        parse::Parser::new(text, &namespaces).whole_query()
+        namespaces: &dyn Fn(&str) -> Option<&'n str>,
+    ) -> Result<(Option<Function>, Path), PathError> {
+        parse::Parser::new(text, namespaces).whole_query()
     }
 }
 

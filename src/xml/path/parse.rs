@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use xmlparser::XmlCharExt;
 
-use super::{NameTest, Path, Predicate, Query, Step, Target};
+use super::{Function, NameTest, Path, Predicate, Step, Target};
 
 const XML_NAMESPACE: &str = "http://www.w3.org/XML/1998/namespace";
 const PREDICATES: &str = "a predicate can be [2], [@name], [@name='value'], \
@@ -64,15 +64,15 @@ impl<'a, 'n> Parser<'a, 'n> {
         Ok(path)
     }
 
-    pub(super) fn whole_query(mut self) -> Parsed<Query> {
+    pub(super) fn whole_query(mut self) -> Parsed<(Option<Function>, Path)> {
         let function = if self.eat_call("count") {
-            Query::Count
+            Function::Count
         } else if self.eat_call("string") {
-            Query::First
+            Function::String
         } else {
-            return self.whole_path().map(Query::Values);
+            return Ok((None, self.whole_path()?));
         };
-        let query = function(self.path()?);
+        let query = (Some(function), self.path()?);
         self.expect(")")?;
         self.end()?;
         Ok(query)
@@ -338,7 +338,9 @@ impl<'a, 'n> Parser<'a, 'n> {
             (name.len(), format!("the axis `{name}::`"), hint)
         } else if !name.is_empty() && after.starts_with('(') {
             let hint = match name {
-                "count" | "string" => " here; it can only enclose a whole query",
+                "count" | "string" => {
+                    " here; it can only enclose a whole expression, and only when reading"
+                }
                 "text" => " here; it can only end a path",
                 "last" => "; one pass cannot know which sibling is the last",
                 "name" => "; use local-name() and namespace-uri()",

@@ -69,7 +69,7 @@ fn what_is_beyond_the_subset_is_refused_by_name() {
         ("A[@a=1]", "1", "in quotes"),
         ("(//A)[1]", "(", "parentheses"),
         ("A/comment()", "comment", "`comment()`"),
-        ("count(A)", "count", "whole query"),
+        ("count(A)", "count", "whole expression"),
         ("A/text()[1]", "[", "predicate on text()"),
         ("@a/B", "/", "nothing can follow"),
         ("@a[1]", "1", "predicate on an attribute"),
@@ -123,13 +123,4 @@ fn plain_paths_and_their_field_names() {
     for text in ["A//B", "A/*", "@*", "A/text()", ".//@a"] {
         assert!(!parse(text).unwrap().is_plain(), "{text}");
     }
-}
-
-#[test]
-fn queries() {
-    let query = |text| Query::parse(text, |_| None).unwrap();
-    let path = |text| parse(text).unwrap();
-    assert_eq!(query("count( //A )"), Query::Count(path("//A")));
-    assert_eq!(query("string(/A/@b)"), Query::First(path("/A/@b")));
-    assert_eq!(query("count/string"), Query::Values(path("count/string")));
 }

@@ -57,6 +57,8 @@ impl Cursor {
                 self.entered
                     .extend(descendants.and_then(|rare| rare.descendants));
                 self.open(trie, tag.depth() - 1);
+                // There is no text outside the root element.
+                self.frames[0].want = Want::CHILDREN;
                 self.entered.clear();
             }
             self.entered.push(ROOT);

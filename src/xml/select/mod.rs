@@ -8,5 +8,6 @@ mod table;
 mod trie;
 mod walk;
 
+pub(super) use cursor::{Cursor, nil_mark};
 pub(crate) use trie::Trie;
 pub(crate) use walk::{Found, Sink, Walk};
