@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::{Constant, Expr, Filter, Op, Test, lex};
-use crate::context::{Schema, Value};
+use super::{Clause, Constant, Expr, Filter, Op, Test, lex};
+use crate::context::{PropertyId, Schema, Value};
 
 const KEYWORDS: [&str; 10] = [
     "and", "or", "not", "exists", "true", "false", "in", "between", "like", "escape",
@@ -47,7 +47,7 @@ pub fn quote_value(value: Value<'_>) -> String {
 
 impl fmt::Display for Filter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write_expr(f, &self.schema, &self.expr)
+        f.write_str(&spelling(&self.expr, &|id| self.schema.key(id).into()))
     }
 }
 
@@ -57,36 +57,40 @@ impl fmt::Debug for Filter {
     }
 }
 
-fn write_expr(f: &mut fmt::Formatter<'_>, schema: &Schema, expr: &Expr) -> fmt::Result {
-    let (lead, parts, joint) = match expr {
-        Expr::Always(truth) => return write!(f, "{truth}"),
-        Expr::Test(test) => return f.write_str(&test.spelling(schema, false, usize::MAX)),
-        Expr::Not(inner) => match &**inner {
-            Expr::Test(test) => return f.write_str(&test.spelling(schema, true, usize::MAX)),
-            inner => ("not ", std::slice::from_ref(inner), ""),
-        },
-        Expr::And(parts) => ("", &parts[..], " and "),
-        Expr::Or(parts) => ("", &parts[..], " or "),
+/// The expression as text, with each property under the name that `key` gives it.
+pub(super) fn spelling(expr: &Expr, key: &dyn Fn(PropertyId) -> String) -> String {
+    let whole = |test: &Test, negated| test.spelling(&key(test.property), negated, usize::MAX);
+    // Brackets appear only where the source needed them, so the text nests no deeper.
+    let operand = |part: &Expr| match (expr, part) {
+        (Expr::Or(_), Expr::And(_)) => spelling(part, key),
+        (_, Expr::And(_) | Expr::Or(_)) => format!("({})", spelling(part, key)),
+        _ => spelling(part, key),
     };
-    for (index, part) in parts.iter().enumerate() {
-        f.write_str(if index == 0 { lead } else { joint })?;
-        // Brackets appear only where the source needed them, so the text nests no deeper.
-        let bracketed = match part {
-            Expr::Or(_) => true,
-            Expr::And(_) => !matches!(expr, Expr::Or(_)),
-            _ => false,
-        };
-        f.write_str(if bracketed { "(" } else { "" })?;
-        write_expr(f, schema, part)?;
-        f.write_str(if bracketed { ")" } else { "" })?;
+    let joined = |parts: &[Expr], joint| parts.iter().map(operand).collect::<Vec<_>>().join(joint);
+    match expr {
+        Expr::Always(truth) => truth.to_string(),
+        Expr::Test(test) => whole(test, false),
+        Expr::Not(inner) => match &**inner {
+            Expr::Test(test) => whole(test, true),
+            inner => format!("not {}", operand(inner)),
+        },
+        Expr::And(parts) => joined(parts, " and "),
+        Expr::Or(parts) => joined(parts, " or "),
     }
-    Ok(())
+}
+
+impl Clause<'_> {
+    /// The clause for a report, where a long list would bury the point.
+    pub(super) fn summary(self, schema: &Schema) -> String {
+        let key = schema.key(self.test.property);
+        self.test.spelling(key, self.negated, 8)
+    }
 }
 
 impl Test {
     /// The test as text, with at most `listed` of the values after `in`.
-    pub(super) fn spelling(&self, schema: &Schema, negated: bool, listed: usize) -> String {
-        let name = quote_name(schema.key(self.property));
+    fn spelling(&self, key: &str, negated: bool, listed: usize) -> String {
+        let name = quote_name(key);
         let not = if negated { "not " } else { "" };
         let quote = |constant: &Constant| quote_value(constant.value());
         match &self.op {

@@ -63,7 +63,7 @@ impl<'a> Evaluator<'a> {
         result
     }
 
-    fn test(self, test: &Test) -> Option<bool> {
+    pub fn test(self, test: &Test) -> Option<bool> {
         let mut values = self.promoted(test.property).peekable();
         if values.peek().is_none() && test.op != Op::Exists {
             return None;

@@ -3,19 +3,25 @@
 mod display;
 mod error;
 mod evaluate;
+mod explain;
 mod expr;
 mod lex;
+mod miss;
+mod never;
 mod parse;
 mod pattern;
 mod text;
 
 use serde::Deserialize;
 
-use crate::context::{Context, PropertyId, Schema};
+use crate::context::{Context, ContextError, PropertyId, Schema, Value};
 
 pub use display::{quote_name, quote_value};
 pub use error::FilterError;
-pub(crate) use expr::{Constant, Expr, Op, Order, Test};
+pub use explain::Explanation;
+pub(crate) use expr::{Clause, Constant, Expr, Op, Order, Shape, Test};
+pub use miss::{Miss, Reason};
+pub use never::NeverMatches;
 
 /// How a filter compares strings.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
@@ -79,6 +85,61 @@ impl Filter {
             schema: schema.clone(),
             compare,
         })
+    }
+
+    /// The filter that holds when each property equals its value exactly, as correlation needs. It
+    /// is built with no text in between. Text is read as the property's type.
+    ///
+    /// ```
+    /// # use sortyard::context::{Property, Schema, Type};
+    /// # use sortyard::filter::Filter;
+    /// let schema = Schema::new([Property::new("OrderId", Type::Int)])?;
+    /// let filter = Filter::all_equal(&schema, [(schema.find("OrderId")?, 7.into())])?;
+    /// assert_eq!(filter.to_string(), "OrderId == 7");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn all_equal<'v>(
+        schema: &Schema,
+        values: impl IntoIterator<Item = (PropertyId, Value<'v>)>,
+    ) -> Result<Filter, ContextError> {
+        let values = values.into_iter();
+        let mut parts = Vec::with_capacity(values.size_hint().0);
+        for (property, value) in values {
+            if let Some(reason) = schema[property].unpromotable() {
+                let property = schema.key(property).into();
+                return Err(ContextError::Unpromotable { property, reason });
+            }
+            let value = value
+                .convert(schema[property].kind, schema.zone())
+                .map_err(|error| ContextError::bad_value(schema, property, error))?;
+            parts.push(match value {
+                Value::Double(number) if number.is_nan() => Expr::Always(false),
+                _ => Expr::Test(Test {
+                    property,
+                    op: Op::Equal(value.into()),
+                }),
+            });
+        }
+        Ok(Filter {
+            schema: schema.clone(),
+            compare: Compare::Exact,
+            expr: Expr::all(parts),
+        })
+    }
+
+    /// The same filter under another schema, such as that of a reloaded app. Properties are found
+    /// by namespace and name, and constants are read as their new types.
+    pub fn to_schema(&self, schema: &Schema) -> Result<Filter, FilterError> {
+        let text = display::spelling(&self.expr, &|id| {
+            let property = &self.schema[id];
+            match schema.get(&property.namespace, &property.name) {
+                Some(id) => schema.key(id).into(),
+                // A bare name could now stand for a property of some other namespace.
+                None if schema.find(self.schema.key(id)).is_ok() => property.full_name(),
+                None => self.schema.key(id).into(),
+            }
+        });
+        Filter::parse_with_nesting(&text, schema, self.compare, Filter::MAX_NESTING)
     }
 
     /// Whether the filter holds for the promoted values of `context`.

@@ -241,6 +241,10 @@ impl<'a> Parser<'a> {
             Some(Value::Double(number)) if number.is_nan() => {
                 Err(self.error(token, "NaN is neither equal to, above nor below any value"))
             }
+            // It could not be displayed in a form that parses back.
+            Some(Value::DateTime(instant)) if instant.year() < 0 => {
+                Err(self.error(token, "in UTC this lies before the year 0000"))
+            }
             Some(value) => self.advance().map(|_| value.into()),
             None => Err(self.error(token, self.misfit(property, token))),
         }

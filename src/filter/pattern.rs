@@ -64,6 +64,14 @@ impl Pattern {
         Pattern(kept.iter().map(fold).collect())
     }
 
+    /// The characters before the first wildcard.
+    pub fn prefix(&self) -> impl Iterator<Item = char> {
+        self.0.iter().map_while(|piece| match piece {
+            Piece::Literal(letter) => Some(*letter),
+            _ => None,
+        })
+    }
+
     /// Only the latest `%` is ever widened, so the time is at most the product of the lengths.
     pub fn matches(&self, mut text: impl Iterator<Item = char> + Clone) -> bool {
         let mut pieces = self.0.iter();
