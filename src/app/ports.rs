@@ -121,6 +121,8 @@ pub struct SendPort {
     pub name: Located,
     /// Which messages it takes. With none, it takes only those sent to it by name or by a group.
     pub filter: Option<Located>,
+    /// Why its imported filter could not be read. It is an error until `filter` is set.
+    pub unreadable_filter: Option<Problem>,
     /// How the filter compares strings.
     pub compare: Compare,
     /// How messages are written.
@@ -151,6 +153,7 @@ impl SendPort {
         SendPort {
             name: name.into(),
             filter: None,
+            unreadable_filter: None,
             compare: Compare::Exact,
             pipeline: SendPipeline::default(),
             to: None,
