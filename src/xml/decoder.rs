@@ -7,7 +7,8 @@ use encoding_rs::{DecoderResult, Encoding, UTF_8};
 
 use super::declaration::{self, Declaration};
 use super::position::Cursor;
-use super::{Error, ErrorKind, chars};
+use super::vector::Vectors;
+use super::{Error, ErrorKind, Level, chars};
 
 /// How far into a document the end of its XML declaration is looked for.
 const LONGEST_DECLARATION: usize = 4096;
@@ -169,7 +170,7 @@ fn decide(head: &[u8], last: bool) -> Result<Verdict, Error> {
         Some(encoding) => Ok(Verdict::Rewrite(encoding.output_encoding())),
         None => {
             let mut cursor = Cursor::default();
-            cursor.advance(&text[..label.start]);
+            cursor.advance(&text[..label.start], None);
             let message = format!(
                 "the encoding `{}` is not supported; save the file as UTF-8",
                 chars::as_str(&text[label])
@@ -245,7 +246,7 @@ impl Rewriter {
             return Err(self.bad_bytes(out));
         }
         if self.corrected {
-            self.cursor.advance(out);
+            self.cursor.advance(out, Vectors::new(Level::best()));
             out.clear();
         }
         if !self.ended {
@@ -286,7 +287,7 @@ impl Rewriter {
 
     fn bad_bytes(&self, before: &[u8]) -> Error {
         let mut cursor = self.cursor;
-        cursor.advance(before);
+        cursor.advance(before, None);
         let name = self.decoder.encoding().name();
         let message = format!(
             "the bytes here are not valid {name}; save the file as UTF-8, or name its true encoding in the XML declaration"

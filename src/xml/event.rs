@@ -80,6 +80,12 @@ impl<'a> StartTag<'a> {
         self.scope.uri(self.binding)
     }
 
+    /// The default namespace, if an `xmlns=` is in scope, even an empty one.
+    pub(super) fn default_namespace(&self) -> Option<&'a [u8]> {
+        let binding = self.scope.default();
+        (binding != NO_NAMESPACE).then(|| self.scope.uri(binding))
+    }
+
     /// How deep the element is. The root is at 1.
     #[inline]
     pub fn depth(&self) -> usize {

@@ -4,6 +4,7 @@ use std::cell::Cell;
 
 use super::chars;
 use super::position::Cursor;
+use super::vector::Vectors;
 use super::{Error, ErrorKind, Position};
 
 /// One stretch of a document. Indices count from the start of `bytes`.
@@ -15,6 +16,7 @@ pub(super) struct Input<'a> {
     pub last: bool,
     /// Never ahead of the item being read, so that all the positions asked for cost one pass.
     pub cursor: &'a Cell<Cursor>,
+    pub vectors: Option<Vectors>,
 }
 
 /// Why reading did not get past an item.
@@ -39,7 +41,10 @@ impl Input<'_> {
 
     pub fn position(&self, at: usize) -> Position {
         let mut cursor = self.cursor.get();
-        cursor.advance(&self.bytes[(cursor.position.offset - self.base) as usize..at]);
+        cursor.advance(
+            &self.bytes[(cursor.position.offset - self.base) as usize..at],
+            self.vectors,
+        );
         self.cursor.set(cursor);
         cursor.position
     }

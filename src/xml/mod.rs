@@ -18,6 +18,7 @@ mod scanner;
 mod scope;
 mod select;
 mod stream;
+mod vector;
 mod visitor;
 mod xpath;
 

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::vector::Vectors;
+
 /// A place in a document.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Position {
@@ -35,28 +37,36 @@ impl fmt::Display for Position {
 pub(super) struct Cursor {
     pub position: Position,
     /// The last byte was a CR, so an LF now would end no further line.
-    after_cr: bool,
+    pub after_cr: bool,
 }
 
 impl Cursor {
     /// Moves over `bytes`.
-    pub fn advance(&mut self, bytes: &[u8]) {
-        let Some(&last) = bytes.last() else { return };
-        let mut line = bytes;
-        if let Some(end) = memchr::memrchr2(b'\n', b'\r', bytes) {
-            let ended = &bytes[..=end];
-            let pairs = memchr::memchr_iter(b'\r', ended)
-                .filter(|&at| ended.get(at + 1) == Some(&b'\n'))
-                .count();
-            let breaks = memchr::memchr_iter(b'\n', ended).count()
-                + memchr::memchr_iter(b'\r', ended).count();
-            let split_pair = self.after_cr && bytes[0] == b'\n';
-            self.position.line += (breaks - pairs - usize::from(split_pair)) as u64;
-            self.position.column = 1;
-            line = &bytes[end + 1..];
+    pub fn advance(&mut self, mut bytes: &[u8], vectors: Option<Vectors>) {
+        if let Some(vectors) = vectors
+            && let (blocks @ [_, ..], rest) = bytes.as_chunks()
+        {
+            vectors.advance(self, blocks);
+            bytes = rest;
         }
-        self.position.column += line.iter().filter(|&&byte| byte & 0xC0 != 0x80).count() as u64;
-        self.position.offset += bytes.len() as u64;
-        self.after_cr = last == b'\r';
+        let Position {
+            offset,
+            mut line,
+            mut column,
+        } = self.position;
+        for &byte in bytes {
+            line += u64::from(byte == b'\r' || (byte == b'\n' && !self.after_cr));
+            column = if matches!(byte, b'\r' | b'\n') {
+                1
+            } else {
+                column + u64::from(byte & 0xC0 != 0x80)
+            };
+            self.after_cr = byte == b'\r';
+        }
+        self.position = Position {
+            offset: offset + bytes.len() as u64,
+            line,
+            column,
+        };
     }
 }

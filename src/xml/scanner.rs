@@ -5,6 +5,7 @@ use std::cell::Cell;
 use super::input::{Halt, Input, TagEnd};
 use super::plain::Document;
 use super::position::Cursor;
+use super::vector::{Kernel, Vectors};
 use super::{Error, Flow, Level, Limits, Visitor};
 
 /// Checks UTF-8 bytes as XML, and reports to a [`Visitor`] the parts that it asks for.
@@ -52,7 +53,8 @@ pub struct Scanner {
 /// Reads one stretch of bytes after another.
 struct Reader {
     document: Document,
-    level: Level,
+    vectors: Option<Vectors>,
+    kernel: Option<Kernel>,
     /// The offset of the first byte not yet read.
     offset: u64,
     cursor: Cell<Cursor>,
@@ -66,9 +68,12 @@ impl Scanner {
 
     /// A scanner that uses the given instructions, or none if this processor lacks them.
     pub fn with_level(limits: Limits, level: Level) -> Self {
+        let vectors = Vectors::new(level);
+        let kernel = vectors.and_then(|vectors| Kernel::new(vectors, &limits));
         let reader = Reader {
             document: Document::new(limits),
-            level,
+            vectors,
+            kernel,
             offset: 0,
             cursor: Cell::default(),
         };
@@ -91,6 +96,11 @@ impl Scanner {
             .document
             .open_aside()
             .unwrap_or(self.reader.offset)
+    }
+
+    /// The offset of the first pushed byte that is still to be read.
+    pub(super) fn consumed(&self) -> u64 {
+        self.reader.offset
     }
 
     /// Reads a whole document, dropping any that was under way.
@@ -200,8 +210,9 @@ impl Reader {
             base: self.offset,
             last: false,
             cursor: &self.cursor,
+            vectors: self.vectors,
         };
-        let (read, halt) = read(&mut self.document, self.level, &input, visitor);
+        let (read, halt) = read(&mut self.document, self.kernel.as_mut(), &input, visitor);
         if matches!(halt, Halt::Short | Halt::OpenTag) {
             // These bytes will be gone when a later position is asked for.
             self.offset = input.position(read).offset;
@@ -215,8 +226,9 @@ impl Reader {
             base: self.offset,
             last: true,
             cursor: &self.cursor,
+            vectors: self.vectors,
         };
-        match read(&mut self.document, self.level, &input, visitor) {
+        match read(&mut self.document, self.kernel.as_mut(), &input, visitor) {
             (read, Halt::Short | Halt::OpenTag) => self.document.end(&input, read),
             (_, Halt::Stop) => Ok(()),
             (_, Halt::Fault(error)) => Err(error),
@@ -224,14 +236,27 @@ impl Reader {
     }
 }
 
+/// Lets the kernel read all it can, and the plain routine each item that the kernel leaves.
 fn read(
     document: &mut Document,
-    _level: Level,
+    mut kernel: Option<&mut Kernel>,
     input: &Input<'_>,
     visitor: &mut dyn Visitor,
 ) -> (usize, Halt) {
+    if let Some(kernel) = &mut kernel {
+        kernel.forget();
+    }
     let mut at = 0;
     while at < input.bytes.len() {
+        if let Some(kernel) = &mut kernel
+            && document.is_at_content(input, at)
+        {
+            match kernel.read(document, input, at, visitor) {
+                Ok(next) if next == input.bytes.len() => return (next, Halt::Short),
+                Ok(next) => at = next,
+                Err(halt) => return (at, halt),
+            }
+        }
         match document.step(input, at, visitor) {
             Ok(next) => at = next,
             Err(halt) => return (at, halt),

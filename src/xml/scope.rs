@@ -126,6 +126,12 @@ impl Scope {
         })
     }
 
+    /// The binding of a prefix that is its own key.
+    #[inline(always)]
+    pub fn find_short(&self, key: Key) -> Option<BindingId> {
+        self.search(key, |_| true)
+    }
+
     #[inline(always)]
     fn search(&self, key: Key, confirm: impl Fn(&Binding) -> bool) -> Option<BindingId> {
         let mut id = self.chains[self.chain(key)];

@@ -73,6 +73,16 @@ impl Document {
         self.external_dtd = false;
     }
 
+    /// Whether `at` is between items inside the root, or at what looks like the root's start tag.
+    #[inline]
+    pub fn is_at_content(&self, input: &Input<'_>, at: usize) -> bool {
+        let at_root = || {
+            matches!(self.stage, Stage::Prolog | Stage::AfterDoctype)
+                && matches!(input.bytes[at..], [b'<', first, ..] if chars::starts_name(first))
+        };
+        self.section.is_none() && (self.nest.depth > 0 || at_root())
+    }
+
     /// Reads the item at `at`, or some of it if it is text of any kind. There must be a byte there.
     pub fn step(&mut self, input: &Input<'_>, at: usize, visitor: &mut dyn Visitor) -> Step {
         if let Some(section) = self.section {

@@ -1,0 +1,204 @@
+//! The vector kernel: reads the usual content of a document, and leaves all else to the plain routine.
+//!
+//! It works a window at a time, in two passes ([`window`], then [`walk`]). It accepts only what the
+//! plain routine would, and gives up an item before reporting any of it, so it never makes an error.
+//! It is written once against [`simd::Simd`], whose implementations hold all of its `unsafe`.
+
+#![cfg_attr(
+    not(any(target_arch = "x86_64", target_arch = "aarch64")),
+    allow(unused)
+)]
+
+mod lines;
+#[cfg(target_arch = "aarch64")]
+mod neon;
+mod simd;
+mod tag;
+mod walk;
+mod window;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+use std::ops::ControlFlow::Break;
+
+use super::input::{Halt, Input, Step};
+use super::plain::Document;
+use super::position::Cursor;
+use super::{Level, Limits, Visitor};
+use simd::Simd;
+use tag::Repeats;
+use walk::{Exit, Walk};
+use window::Window;
+
+/// A vector level that this processor is known to have.
+#[derive(Clone, Copy)]
+pub(super) struct Vectors(Proof);
+
+#[derive(Clone, Copy)]
+enum Proof {
+    #[cfg(target_arch = "x86_64")]
+    Sse(x86::Sse),
+    #[cfg(target_arch = "x86_64")]
+    Avx2(x86::Avx2),
+    #[cfg(target_arch = "x86_64")]
+    Avx512(x86::Avx512),
+    #[cfg(target_arch = "aarch64")]
+    Neon(neon::Neon),
+}
+
+/// Compiles `$work` once for each level, and runs the one for `$vectors`.
+macro_rules! dispatch {
+    ($vectors:expr, |$simd:ident| $work:expr) => {
+        match $vectors.0 {
+            #[cfg(target_arch = "x86_64")]
+            Proof::Sse($simd) => $simd.enter(
+                #[inline(always)]
+                || $work,
+            ),
+            #[cfg(target_arch = "x86_64")]
+            Proof::Avx2($simd) => $simd.enter(
+                #[inline(always)]
+                || $work,
+            ),
+            #[cfg(target_arch = "x86_64")]
+            Proof::Avx512($simd) => $simd.enter(
+                #[inline(always)]
+                || $work,
+            ),
+            #[cfg(target_arch = "aarch64")]
+            Proof::Neon($simd) => $simd.enter(
+                #[inline(always)]
+                || $work,
+            ),
+        }
+    };
+}
+
+impl Vectors {
+    pub fn new(level: Level) -> Option<Self> {
+        let proof = match level {
+            #[cfg(target_arch = "x86_64")]
+            Level::Sse => x86::Sse::new().map(Proof::Sse),
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => x86::Avx2::new().map(Proof::Avx2),
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => x86::Avx512::new().map(Proof::Avx512),
+            #[cfg(target_arch = "aarch64")]
+            Level::Neon => neon::Neon::new().map(Proof::Neon),
+            _ => None,
+        };
+        proof.map(Self)
+    }
+
+    /// Moves `cursor` over whole blocks.
+    pub fn advance(self, cursor: &mut Cursor, blocks: &[[u8; 64]]) {
+        dispatch!(self, |simd| lines::advance(simd, cursor, blocks))
+    }
+}
+
+pub(super) struct Kernel {
+    vectors: Vectors,
+    window: Box<Window>,
+    /// No mark before this one is still to be read.
+    next: usize,
+    repeats: Box<Repeats>,
+}
+
+impl Kernel {
+    /// There is none for limits so tight that a name or tag which it reads could pass them.
+    pub fn new(vectors: Vectors, limits: &Limits) -> Option<Self> {
+        (limits.name >= 64 && limits.tag >= window::CAPACITY).then(|| Self {
+            vectors,
+            window: Window::new(),
+            next: 0,
+            repeats: Repeats::new(),
+        })
+    }
+
+    /// Must be called before reading from other input than the last.
+    #[inline]
+    pub fn forget(&mut self) {
+        (self.window.start, self.window.len) = (0, 0);
+    }
+
+    /// Reads on from `at`, where [`Document::is_at_content`], up to the end of the input or to
+    /// something for the plain routine.
+    #[inline]
+    pub fn read(
+        &mut self,
+        document: &mut Document,
+        input: &Input<'_>,
+        at: usize,
+        visitor: &mut dyn Visitor,
+    ) -> Step {
+        dispatch!(self.vectors, |simd| self
+            .read_with(simd, document, input, at, visitor))
+    }
+
+    #[inline(always)]
+    fn read_with<S: Simd>(
+        &mut self,
+        simd: S,
+        document: &mut Document,
+        input: &Input<'_>,
+        mut at: usize,
+        visitor: &mut dyn Visitor,
+    ) -> Step {
+        let window = &mut *self.window;
+        let mut stale = at >= window.start + window.len;
+        loop {
+            if stale {
+                simd.enter(
+                    #[inline(always)]
+                    || window.fill(simd, input.bytes, at),
+                );
+                self.next = 0;
+                if window.len == 0 {
+                    return Ok(at);
+                }
+            }
+            while window.start + window.mark(self.next) < at {
+                self.next += 1;
+            }
+            let mut walk = Walk {
+                simd,
+                window,
+                next: self.next,
+                frames: &mut document.nest.frames,
+                depth: document.nest.depth,
+                stage: &mut document.stage,
+                scope: &mut document.scope,
+                repeats: &mut self.repeats,
+                limits: &document.limits,
+                input,
+                visitor,
+            };
+            let Break(exit) = walk.run(at - window.start);
+            document.nest.depth = walk.depth;
+            let (next, end) = (walk.next, window.start + window.len);
+            at = match exit {
+                Exit::Done if window.count == 0 && end < input.bytes.len() => {
+                    end + simd.enter(
+                        #[inline(always)]
+                        || window::skim(simd, &input.bytes[end..]),
+                    )
+                }
+                Exit::Done => end,
+                Exit::Cut(item) if item > 0 && end < input.bytes.len() => window.start + item,
+                Exit::Cut(item) | Exit::Plain(item) => {
+                    // The walk may have passed marks inside the item that it gave up.
+                    self.next = next.min(window.count);
+                    while self.next > 0 && window.mark(self.next - 1) >= item {
+                        self.next -= 1;
+                    }
+                    return Ok(window.start + item);
+                }
+                Exit::Stop => return Err(Halt::Stop),
+            };
+            if at == input.bytes.len() {
+                return Ok(at);
+            }
+            stale = true;
+        }
+    }
+}
