@@ -24,7 +24,12 @@ fn verdict(scanners: &mut Scanners, bytes: &[u8]) -> Result<(), Error> {
 fn without_skipped_declarations(bytes: &[u8]) -> String {
     let mut text = String::from_utf8_lossy(bytes).into_owned();
     while let Some(start) = text.find("<!ELEMENT").or(text.find("<!NOTATION")) {
-        let end = start + text[start..].find('>').unwrap();
+        let mut quoted = false;
+        let close = text[start..].find(|c| {
+            quoted ^= c == '"';
+            c == '>' && !quoted
+        });
+        let end = start + close.or(text[start..].find('>')).unwrap();
         text.replace_range(start..=end, "");
     }
     text
@@ -34,7 +39,11 @@ fn without_skipped_declarations(bytes: &[u8]) -> String {
 #[ignore = "needs SORTYARD_CORPUS"]
 fn w3c_suite() {
     let folder = corpus("xmlconf");
-    let mut scanners = Scanners::new(Limits::default());
+    // Two cases put every letter of Unicode 2 in one name.
+    let mut scanners = Scanners::new(Limits {
+        name: 4096,
+        ..Limits::default()
+    });
     let (mut without_doctype, mut judged, mut refused, mut in_skipped, mut external) =
         (0, 0, 0, 0, 0);
     let mut wrong = Vec::new();

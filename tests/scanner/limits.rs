@@ -204,7 +204,7 @@ fn a_warm_scanner_does_not_allocate() {
             scanner.scan(xml, &mut Tally::default()).unwrap();
             scanner.reset();
             xml.chunks(100)
-                .for_each(|chunk| drop(scanner.push(chunk, &mut Tally::default())));
+                .for_each(|chunk| assert!(scanner.push(chunk, &mut Tally::default()).is_ok()));
             scanner.finish(&mut Tally::default()).unwrap();
         }
     };
