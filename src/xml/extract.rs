@@ -4,7 +4,7 @@ use std::borrow::Borrow;
 use std::io::{BufReader, Read};
 use std::ops::Range;
 
-use super::stream::decode_chunks;
+use super::stream::scan_stream;
 use super::{
     Decoder, EndTag, Error, Flow, Found, Limits, Path, Scanner, Sink, StartTag, StreamError, Text,
     Trie, Visitor, Walk, Want, chars, to_utf8_in,
@@ -132,10 +132,12 @@ impl Extractor {
     pub fn read(&mut self, reader: impl Read) -> Result<Values<'_>, StreamError> {
         self.begin(false);
         let input = BufReader::with_capacity(64 << 10, reader);
-        decode_chunks(input, &mut self.decoder, |chunk| {
-            Ok(self.scanner.push(chunk, &mut self.collector)?)
-        })?;
-        self.scanner.finish(&mut self.collector)?;
+        scan_stream(
+            input,
+            &mut self.decoder,
+            &mut self.scanner,
+            &mut self.collector,
+        )?;
         Ok(self.collector.store.values(&[])?)
     }
 

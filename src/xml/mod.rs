@@ -35,5 +35,6 @@ pub use position::Position;
 pub use scanner::Scanner;
 pub(crate) use select::{Found, Sink, Trie, Walk};
 pub use stream::StreamError;
+pub(crate) use stream::scan_stream;
 pub use visitor::{Flow, Visitor, Want};
 pub use xpath::XPath;

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::io::{self, BufRead};
 
-use super::{Decoder, Error, Flow};
+use super::{Decoder, Error, Flow, Scanner, Visitor};
 
 /// Why a document could not be read from a stream, or written to one.
 #[derive(Debug)]
@@ -68,6 +68,18 @@ impl std::error::Error for StreamError {}
 
 /// The most that is decoded at once, so that a huge slice costs no more memory than a file.
 const CHUNK: usize = 256 << 10;
+
+/// Scans a whole document in any encoding.
+pub(crate) fn scan_stream(
+    input: impl BufRead,
+    decoder: &mut Decoder,
+    scanner: &mut Scanner,
+    visitor: &mut impl Visitor,
+) -> Result<(), StreamError> {
+    scanner.reset();
+    decode_chunks(input, decoder, |chunk| Ok(scanner.push(chunk, visitor)?))?;
+    Ok(scanner.finish(visitor)?)
+}
 
 /// Gives `each` the input as UTF-8, a chunk at a time, until it ends or `each` says to stop.
 pub(super) fn decode_chunks(

@@ -107,6 +107,24 @@ fn verbatim_values_are_borrowed() {
 }
 
 #[test]
+fn a_warm_extractor_allocates_nothing() {
+    let rng = &mut fastrand::Rng::with_seed(1);
+    let mut extractor = Extractor::new((0..40).map(|_| generate::path(rng)));
+    let documents: Vec<String> = (0..20).map(|_| generate::document(rng)).collect();
+    let mut round = || {
+        for xml in &documents {
+            let found = extractor.extract(xml.as_bytes()).unwrap().iter().len();
+            for chunk in xml.as_bytes().chunks(50) {
+                extractor.push(chunk).unwrap();
+            }
+            assert_eq!(extractor.finish().unwrap().iter().len(), found);
+        }
+    };
+    round();
+    assert_eq!(allocation_counter::measure(round).count_total, 0);
+}
+
+#[test]
 fn the_value_limit_binds_only_what_is_selected() {
     let limits = Limits {
         value: 4,

@@ -199,7 +199,7 @@ fn huge_nodes_stream_through() {
     run(format!("<r><a>{long}</a></r>"), &|input, out| {
         xpath("a").print(input, b'\n', out).unwrap()
     });
-    for node in [format!("<b>{long}</b>"), format!("<b><!--{long}--></b>")] {
+    for node in [format!("<b>{long}</b>"), format!("<!--{long}-->")] {
         run(format!("<r>{node}t</r>"), &|input, out| {
             xpath("text()").set(input, "v", out).unwrap()
         });

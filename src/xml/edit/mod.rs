@@ -6,11 +6,14 @@ mod escape;
 mod framing;
 mod markup;
 mod output;
+mod pass;
+mod set;
 mod splice;
 
 pub use charset::{Charset, UnknownCharset};
-pub(crate) use editor::{Editor, Mode, Plan, Set};
+pub(crate) use editor::{Editor, Mode, Plan};
 pub(crate) use escape::{Place, escape};
 pub(crate) use framing::Prolog;
 pub use framing::{Framing, Instructions};
 pub(crate) use output::Output;
+pub(crate) use set::Set;

@@ -52,8 +52,13 @@ impl<'a, 'w> Splice<'a, 'w> {
         }
     }
 
-    /// The offset reached, and how much of the held bytes and of the chunk is left.
-    pub(super) fn left(&self) -> (u64, usize, usize) {
-        (self.at, self.held.len(), self.chunk.len())
+    /// The offset reached.
+    pub(super) fn at(&self) -> u64 {
+        self.at
+    }
+
+    /// How much of the held bytes and of the chunk is left.
+    pub(super) fn left(&self) -> (usize, usize) {
+        (self.held.len(), self.chunk.len())
     }
 }

@@ -12,7 +12,7 @@ use self::get::{Getter, Printer};
 use super::declaration::{self, Declaration};
 use super::edit::{Charset, Editor, Output, Place, Prolog, Set, escape};
 use super::path::Function;
-use super::stream::decode_chunks;
+use super::stream::scan_stream;
 use super::{Decoder, Limits, Path, PathError, Scanner, StreamError, Trie};
 
 /// A [`Path`], alone or inside `count()` or `string()`, ready to run on documents of any size.
@@ -110,7 +110,8 @@ impl XPath {
                 Output::new(&mut out, original.charset).with_values_in(original.declared),
             ),
         };
-        let plan = &mut Set::new(&self.path, &self.trie, value);
+        let values = [value];
+        let plan = &mut Set::new(&self.path, &self.trie, &values);
         Editor::new(self.limits).edit(head.chain(input), plan, prolog, &mut output)
     }
 
@@ -120,23 +121,22 @@ impl XPath {
             Some(Function::String) => 1,
             Some(Function::Count) => 0,
         };
-        let mut scanner = Scanner::new(self.limits);
         let mut getter = Getter::new(&self.trie, most, printer);
-        let written = |getter: &mut Getter<_>| getter.error.take().map_or(Ok(()), Err);
-        decode_chunks(input, &mut Decoder::new(), |chunk| {
-            let flow = scanner.push(chunk, &mut getter);
-            written(&mut getter).map_err(StreamError::Write)?;
-            Ok(flow?)
-        })?;
-        scanner.finish(&mut getter)?;
+        let scanned = scan_stream(
+            input,
+            &mut Decoder::new(),
+            &mut Scanner::new(self.limits),
+            &mut getter,
+        );
         let count = getter.count;
-        let ended = written(&mut getter).and_then(|()| match self.function {
+        getter.error.map(StreamError::Write).map_or(scanned, Err)?;
+        let ended = match self.function {
             Some(Function::Count) => printer
                 .piece(count.to_string().as_bytes())
                 .and_then(|()| printer.end_value()),
             Some(Function::String) if count == 0 => printer.end_value(),
             _ => Ok(()),
-        });
+        };
         ended.map(|()| count).map_err(StreamError::Write)
     }
 }
