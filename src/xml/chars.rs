@@ -10,25 +10,30 @@ pub(super) const fn is_space(byte: u8) -> bool {
 }
 
 /// Whether an ASCII byte may begin a prefix or a local name.
-#[inline]
-pub(super) const fn starts_name(byte: u8) -> bool {
-    byte.is_ascii_alphabetic() || byte == b'_'
+#[inline(always)]
+pub(super) fn starts_name(byte: u8) -> bool {
+    NAME_RANKS[usize::from(byte)] == 2
 }
 
 /// Whether an ASCII byte may be in a prefix or a local name.
-#[inline]
+#[inline(always)]
 pub(super) fn continues_name(byte: u8) -> bool {
-    const TABLE: [bool; 256] = {
-        let mut table = [false; 256];
-        let mut byte = 0;
-        while byte < 128 {
-            table[byte as usize] = starts_name(byte) || matches!(byte, b'0'..=b'9' | b'-' | b'.');
-            byte += 1;
-        }
-        table
-    };
-    TABLE[usize::from(byte)]
+    NAME_RANKS[usize::from(byte)] != 0
 }
+
+const NAME_RANKS: [u8; 256] = {
+    let mut ranks = [0; 256];
+    let mut byte = 0;
+    while byte < 128 {
+        ranks[byte] = match byte as u8 {
+            b'A'..=b'Z' | b'a'..=b'z' | b'_' => 2,
+            b'0'..=b'9' | b'-' | b'.' => 1,
+            _ => 0,
+        };
+        byte += 1;
+    }
+    ranks
+};
 
 #[inline]
 pub(super) fn is_legal(c: char) -> bool {

@@ -126,6 +126,12 @@ impl<'a> StartTag<'a> {
         }
     }
 
+    /// The prefixes that the tag itself binds. The default namespace has an empty one.
+    #[inline]
+    pub fn declared_prefixes(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        self.scope.prefixes_after(self.outer_bindings)
+    }
+
     /// The `(prefix, namespace)` bindings that the element has from its ancestors: each prefix once,
     /// and none that the tag declares itself. The default namespace has an empty prefix.
     ///

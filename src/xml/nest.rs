@@ -30,7 +30,7 @@ impl Nest {
         let document = Frame {
             name: [0; INLINE_NAME],
             name_len: usize::MAX,
-            want: Want::CHILDREN,
+            want: Want::CHILDREN | Want::DOCUMENT,
             outer_bindings: 0,
         };
         Self {

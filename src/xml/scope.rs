@@ -26,6 +26,29 @@ struct Binding {
     uri: Range<usize>,
     /// What this one displaced at the head of its chain, or as the default namespace.
     next: BindingId,
+    /// Where it belongs in `Scope::known`.
+    slot: usize,
+}
+
+/// A bound prefix and its colon, to compare with the start of a name.
+#[derive(Clone, Copy)]
+struct Known {
+    text: Key,
+    mask: Key,
+}
+
+impl Known {
+    /// No UTF-8 is like this.
+    const NONE: Self = Self {
+        text: Key::MAX,
+        mask: Key::MAX,
+    };
+
+    /// The slot of a prefix, from the two bytes before the colon in a start tag.
+    #[inline(always)]
+    fn slot(ending: [u8; 2]) -> usize {
+        (u32::from(u16::from_le_bytes(ending)).wrapping_mul(0x9E37_79B1) >> 26) as usize
+    }
 }
 
 pub(super) struct Scope {
@@ -33,6 +56,8 @@ pub(super) struct Scope {
     text: Vec<u8>,
     chains: Box<[BindingId; 256]>,
     default: BindingId,
+    /// Some of the prefixes in scope, for a check with no search.
+    known: [Known; 64],
     /// Seeded, so that a sender cannot choose prefixes that share a chain.
     hasher: ahash::RandomState,
     multiplier: u64,
@@ -46,6 +71,7 @@ impl Scope {
             text: Vec::new(),
             chains: Box::new([NO_NAMESPACE; 256]),
             default: NO_NAMESPACE,
+            known: [Known::NONE; _],
             multiplier: hasher.hash_one(0u8) | 1,
             hasher,
         };
@@ -98,7 +124,12 @@ impl Scope {
             start,
             uri: start + prefix.len()..self.text.len(),
             next,
+            slot: Known::slot(match *prefix {
+                [.., a, b] => [a, b],
+                _ => [b'<', key as u8],
+            }),
         });
+        self.remember(id);
     }
 
     /// Drops all but the first `len` declarations.
@@ -109,7 +140,46 @@ impl Scope {
         {
             *self.head(binding.key) = binding.next;
             self.text.truncate(binding.start);
+            self.known[binding.slot] = Known::NONE;
         }
+    }
+
+    /// Whether the start tag at `tag`, whose prefix is `len` long, surely has a bound prefix.
+    #[inline(always)]
+    pub fn knows(&self, tag: &[u8; 128], len: usize) -> bool {
+        let before = len.wrapping_sub(1) % 64;
+        let known = &self.known[Known::slot([tag[before], tag[before + 1]])];
+        let name = Key::from_le_bytes(*tag[1..].first_chunk().expect("a key is shorter"));
+        name & known.mask == known.text
+    }
+
+    /// Makes [`knows`](Self::knows) true of a binding, if its prefix is short.
+    #[inline]
+    pub fn remember(&mut self, id: BindingId) {
+        let binding = &self.bindings[id];
+        let len = binding.uri.start - binding.start;
+        if (1..SHORT_PREFIX).contains(&len) {
+            let (mask, prefix) = (Self::key_mask(len + 1), Self::key_mask(len));
+            self.known[binding.slot] = Known {
+                text: binding.key | Key::from_le_bytes([b':'; _]) & (mask ^ prefix),
+                mask,
+            };
+        }
+    }
+
+    /// The bits of a key that a short prefix of this length takes.
+    #[inline(always)]
+    pub fn key_mask(len: usize) -> Key {
+        const ONES_THEN_ZEROS: [[u8; SHORT_PREFIX]; 2] = [[0xFF; _], [0; _]];
+        let bytes = &ONES_THEN_ZEROS.as_flattened()[SHORT_PREFIX - len..];
+        Key::from_le_bytes(*bytes.first_chunk().expect("there are zeros enough"))
+    }
+
+    /// The prefixes of the declarations after the first `len`.
+    pub fn prefixes_after(&self, len: usize) -> impl Iterator<Item = &[u8]> {
+        self.bindings[BUILT_IN + len..]
+            .iter()
+            .map(|binding| self.prefix(binding))
     }
 
     /// The binding of elements with no prefix.

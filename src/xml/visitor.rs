@@ -45,13 +45,15 @@ impl Want {
     pub const TEXT: Self = Self(2);
     /// End the scan now, as [`Flow::Stop`] does.
     pub const STOP: Self = Self(4);
-    /// Not a visitor's want but the scanner's: the element's namespace declarations end with it.
+    /// Not a visitor's want but the scanner's: there is something to restore when the element ends.
     pub(super) const SCOPE: Self = Self(8);
+    /// Marks the parent of the root.
+    pub(super) const DOCUMENT: Self = Self(16);
     /// The start of each child element.
     pub const CHILDREN: Self = Self(u64::MAX << Self::FLAGS);
 
     /// The bits above these each stand for a share of all local names.
-    const FLAGS: u32 = 4;
+    const FLAGS: u32 = 5;
 
     /// The start of each child element with this local name.
     ///

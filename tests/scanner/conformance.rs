@@ -41,7 +41,7 @@ fn w3c_suite() {
     let folder = corpus("xmlconf");
     // Two cases put every letter of Unicode 2 in one name.
     let mut scanners = Scanners::new(Limits {
-        name: 4096,
+        name: 1 << 16,
         ..Limits::default()
     });
     let (mut without_doctype, mut judged, mut refused, mut in_skipped, mut external) =

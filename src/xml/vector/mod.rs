@@ -9,11 +9,13 @@
     allow(unused)
 )]
 
+mod attributes;
 mod lines;
+mod name;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod simd;
-mod tag;
+mod stack;
 mod walk;
 mod window;
 #[cfg(target_arch = "x86_64")]
@@ -25,8 +27,9 @@ use super::input::{Halt, Input, Step};
 use super::plain::Document;
 use super::position::Cursor;
 use super::{Level, Limits, Visitor};
+use attributes::Repeats;
 use simd::Simd;
-use tag::Repeats;
+use stack::Stack;
 use walk::{Exit, Walk};
 use window::Window;
 
@@ -99,20 +102,23 @@ impl Vectors {
 pub(super) struct Kernel {
     vectors: Vectors,
     window: Box<Window>,
-    /// No mark before this one is still to be read.
-    next: usize,
+    /// How many of the window's marks the last walk left.
+    marks_left: usize,
     repeats: Box<Repeats>,
 }
 
 impl Kernel {
-    /// There is none for limits so tight that a name or tag which it reads could pass them.
+    /// There is none for limits so tight that what its hot loop reads could pass them.
     pub fn new(vectors: Vectors, limits: &Limits) -> Option<Self> {
-        (limits.name >= 64 && limits.tag >= window::CAPACITY).then(|| Self {
-            vectors,
-            window: Window::new(),
-            next: 0,
-            repeats: Repeats::new(),
-        })
+        (limits.name >= 64
+            && limits.attributes >= attributes::MOST_USUAL
+            && limits.tag >= window::CAPACITY)
+            .then(|| Self {
+                vectors,
+                window: Window::new(),
+                marks_left: 0,
+                repeats: Repeats::new(),
+            })
     }
 
     /// Must be called before reading from other input than the last.
@@ -152,20 +158,16 @@ impl Kernel {
                     #[inline(always)]
                     || window.fill(simd, input.bytes, at),
                 );
-                self.next = 0;
+                self.marks_left = window.count;
                 if window.len == 0 {
                     return Ok(at);
                 }
             }
-            while window.start + window.mark(self.next) < at {
-                self.next += 1;
-            }
             let mut walk = Walk {
                 simd,
                 window,
-                next: self.next,
-                frames: &mut document.nest.frames,
-                depth: document.nest.depth,
+                marks: window.marks_from(at - window.start, self.marks_left),
+                stack: Stack::new(&mut document.nest.frames, document.nest.depth),
                 stage: &mut document.stage,
                 scope: &mut document.scope,
                 repeats: &mut self.repeats,
@@ -174,8 +176,9 @@ impl Kernel {
                 visitor,
             };
             let Break(exit) = walk.run(at - window.start);
-            document.nest.depth = walk.depth;
-            let (next, end) = (walk.next, window.start + window.len);
+            document.nest.depth = walk.stack.depth();
+            self.marks_left = walk.marks.left();
+            let end = window.start + window.len;
             at = match exit {
                 Exit::Done if window.count == 0 && end < input.bytes.len() => {
                     end + simd.enter(
@@ -185,14 +188,7 @@ impl Kernel {
                 }
                 Exit::Done => end,
                 Exit::Cut(item) if item > 0 && end < input.bytes.len() => window.start + item,
-                Exit::Cut(item) | Exit::Plain(item) => {
-                    // The walk may have passed marks inside the item that it gave up.
-                    self.next = next.min(window.count);
-                    while self.next > 0 && window.mark(self.next - 1) >= item {
-                        self.next -= 1;
-                    }
-                    return Ok(window.start + item);
-                }
+                Exit::Cut(item) | Exit::Plain(item) => return Ok(window.start + item),
                 Exit::Stop => return Err(Halt::Stop),
             };
             if at == input.bytes.len() {

@@ -13,6 +13,7 @@ level!(Neon, "neon", uint8x16_t, vld1q_u8, vst1q_u8, {
         fn lookup(table: &[u8; 16], bytes: uint8x16_t) -> uint8x16_t =
             vqtbl1q_u8(Neon(()).load(table), vandq_u8(bytes, vdupq_n_u8(0x8F)));
         fn high_nibbles(bytes: uint8x16_t) -> uint8x16_t = vshrq_n_u8::<4>(bytes);
+        fn and(a: uint8x16_t, b: uint8x16_t) -> uint8x16_t = vandq_u8(a, b);
         fn or(a: uint8x16_t, b: uint8x16_t) -> uint8x16_t = vorrq_u8(a, b);
         fn xor(a: uint8x16_t, b: uint8x16_t) -> uint8x16_t = veorq_u8(a, b);
         fn add(a: uint8x16_t, b: uint8x16_t) -> uint8x16_t = vaddq_u8(a, b);

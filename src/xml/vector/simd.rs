@@ -23,6 +23,7 @@ pub(super) trait Simd: Copy {
     /// For each byte, the entry at its low four bits, or 0 if its high bit is set.
     fn lookup(self, table: &[u8; 16], bytes: Self::Vector) -> Self::Vector;
     fn high_nibbles(self, bytes: Self::Vector) -> Self::Vector;
+    fn and(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn or(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn xor(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn add(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;

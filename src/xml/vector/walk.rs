@@ -1,14 +1,18 @@
 //! The second pass: goes from mark to mark, and never looks at the text between.
+//!
+//! [`Walk::pass_unwanted`] is the hot loop. It takes the usual tags that nobody wants to hear of, in
+//! a function so small that all it needs stays in registers, and pauses for anything else.
 
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::ops::Range;
 
+use super::attributes::{self, Qualified, Repeats};
+use super::name;
 use super::simd::Simd;
-use super::tag::{self, AttributeList, Repeats};
-use super::window::{Window, array};
+use super::stack::Stack;
+use super::window::{Marks, Window, array};
 use crate::xml::event::Name;
 use crate::xml::input::Input;
-use crate::xml::nest::Frame;
 use crate::xml::plain::Stage;
 use crate::xml::scope::Scope;
 use crate::xml::{EndTag, Flow, Limits, StartTag, Text, Visitor, Want, chars};
@@ -25,14 +29,31 @@ pub(super) enum Exit {
     Stop,
 }
 
-/// The state of a document, taken apart so that what changes with each tag stays in registers.
+/// Why the hot loop paused at a mark.
+enum Pause {
+    /// A start tag that is checked, and is in the spare frame, but may have to be reported.
+    Wanted(Tag),
+    /// An item that it has not dealt with at all.
+    At(usize),
+}
+
+/// A start tag that has been checked.
+#[derive(Clone, Copy)]
+struct Tag {
+    at: usize,
+    /// The length of the name, and where in it the local name is.
+    len: usize,
+    local: usize,
+    /// The index of the `>` or `/>`.
+    close: usize,
+}
+
+/// One walk over a window, with the parts of the document's state that it changes.
 pub(super) struct Walk<'a, S> {
     pub simd: S,
     pub window: &'a Window,
-    /// The index of the next mark.
-    pub next: usize,
-    pub frames: &'a mut [Frame],
-    pub depth: usize,
+    pub marks: Marks<'a>,
+    pub stack: Stack<'a>,
     pub stage: &'a mut Stage,
     pub scope: &'a mut Scope,
     pub repeats: &'a mut Repeats,
@@ -42,113 +63,211 @@ pub(super) struct Walk<'a, S> {
 }
 
 impl<S: Simd> Walk<'_, S> {
+    /// The hot loop takes names shorter than this.
+    const SHORT_NAME: usize = if S::WIDTH < 32 { 32 } else { S::WIDTH };
+
     /// Reads from `at`, which is inside the root or at its start tag.
     #[inline(always)]
     pub fn run(&mut self, at: usize) -> ControlFlow<Exit, std::convert::Infallible> {
-        if self.frames[self.depth].want.intersects(Want::TEXT) {
+        if self.stack.top().want.intersects(Want::TEXT) {
             self.text(at)?;
         }
         loop {
-            let at = self.window.mark(self.next);
-            self.next += 1;
-            let bytes = self.window.at(at);
-            if bytes.starts_with(b"</") {
-                self.end_tag(at)?;
-            } else if bytes[0] == b'<' && chars::starts_name(bytes[1]) {
-                self.start_tag(at)?;
+            // The root's tag and the one after wanted text would only pause the hot loop.
+            let pause = if self
+                .stack
+                .top()
+                .want
+                .intersects(Want::TEXT | Want::DOCUMENT)
+            {
+                Pause::At(self.marks.take(self.window))
             } else {
-                self.other(at)?;
+                self.simd.enter(
+                    #[inline(always)]
+                    || self.pass_unwanted(),
+                )
+            };
+            let (tag, outer_bindings) = match pause {
+                Pause::Wanted(tag) => (tag, self.scope.len()),
+                Pause::At(at) => match *self.window.at(at) {
+                    [b'<', b'/', ..] => {
+                        self.end_tag(at)?;
+                        continue;
+                    }
+                    [b'<', first, ..] if chars::starts_name(first) => {
+                        let outer_bindings = self.scope.len();
+                        let Some(tag) = self.simd.enter(
+                            #[inline(always)]
+                            || self.start_tag(at),
+                        ) else {
+                            self.scope.truncate(outer_bindings);
+                            return Break(self.give_up(at));
+                        };
+                        (tag, outer_bindings)
+                    }
+                    _ => {
+                        self.other(at)?;
+                        continue;
+                    }
+                },
+            };
+            self.open(tag, outer_bindings)?;
+        }
+    }
+
+    #[inline(always)]
+    fn pass_unwanted(&mut self) -> Pause {
+        let Self { simd, window, .. } = *self;
+        let (scope, repeats) = (&*self.scope, &mut *self.repeats);
+        let (mut marks, mut stack) = (self.marks.clone(), self.stack.lend());
+        let pause = loop {
+            let at = marks.take(window);
+            let bytes = window.at(at);
+            if bytes.starts_with(b"</") {
+                if stack.top().want != Want::NOTHING
+                    || !closes(simd, bytes, &stack, Self::SHORT_NAME)
+                {
+                    break Pause::At(at);
+                }
+                stack.pop();
+                continue;
             }
-        }
+            if bytes[0] != b'<' || !chars::starts_name(bytes[1]) {
+                if bytes.starts_with(b"&amp;") {
+                    continue;
+                }
+                if bytes.starts_with(b"<!--")
+                    && let Some(last) = section_end(simd, window, at + 4, b'-')
+                    && window.at(last)[0] == b'>'
+                {
+                    marks.skip_to(last);
+                    continue;
+                }
+                break Pause::At(at);
+            }
+
+            let interest = stack.top().want;
+            let Some(frame) = stack.spare() else {
+                break Pause::At(at);
+            };
+            let name: &[u8; 128] = array(&bytes[1..]);
+            let ends = name::copy_and_delimit(simd, array(name), &mut frame.name, Self::SHORT_NAME);
+            let mut len = ends.trailing_zeros() as usize;
+            let mut local = 0;
+            if name[len] == b':' {
+                if !name::divides(name, len) || !scope.knows(array(bytes), len) {
+                    break Pause::At(at);
+                }
+                local = len + 1;
+                len = (ends & (ends - 1)).trailing_zeros() as usize;
+            }
+            (frame.name_len, frame.want) = (len, Want::NOTHING);
+
+            let mut close = at + 1 + len;
+            if name[len] != b'>' {
+                let Some(end) = attributes::usual(simd, window, repeats, close) else {
+                    break Pause::At(at);
+                };
+                close = end;
+                // A mark in a value is for the slower routine.
+                if !ends_tag(window, close) || marks.peek(window) <= close {
+                    break Pause::At(at);
+                }
+            }
+            if interest != Want::NOTHING && is_heard(interest, name, local, len) {
+                break Pause::Wanted(Tag {
+                    at,
+                    len,
+                    local,
+                    close,
+                });
+            }
+            if name[len] == b'>' || window.at(close)[0] == b'>' {
+                stack.push();
+            }
+        };
+        self.marks = marks;
+        let depth = stack.depth();
+        self.stack.go_to(depth);
+        pause
     }
 
+    /// Checks any start tag that the kernel can, and puts its name in the spare frame.
     #[inline(always)]
-    fn end_tag(&mut self, at: usize) -> ControlFlow<Exit> {
-        let frame = &self.frames[self.depth];
-        let (name, len) = (&self.window.at(at)[2..], frame.name_len);
-        if len >= 64
-            || name[len] != b'>'
-            || !tag::same_name(self.simd, array(name), &frame.name, len)
-        {
-            return self.give_up(at);
-        }
-        self.depth -= 1;
-        if frame.want == Want::NOTHING {
-            return Continue(());
-        }
-        self.close(frame.want, frame.outer_bindings, at..at + len + 3)
-    }
-
-    #[inline(always)]
-    fn start_tag(&mut self, at: usize) -> ControlFlow<Exit> {
-        let window = self.window;
+    fn start_tag(&mut self, at: usize) -> Option<Tag> {
+        let Self {
+            simd,
+            window,
+            limits,
+            ..
+        } = *self;
         let name: &[u8; 128] = array(&window.at(at)[1..]);
         // Only the plain routine adds frames, and never past the limit on depth.
-        let Some([parent, frame]) = self
-            .frames
-            .get_mut(self.depth..)
-            .and_then(|rest| rest.first_chunk_mut())
-        else {
-            return Break(Exit::Plain(at));
-        };
-        let Some((len, colons)) = tag::name(self.simd, array(name), &mut frame.name) else {
-            return Break(Exit::Plain(at));
+        let frame = self.stack.spare()?;
+        let ends = name::copy_and_delimit(simd, array(name), &mut frame.name, 64);
+        let first = ends.trailing_zeros() as usize;
+        let (local, len) = if name::divides(name, first) && first < 63 {
+            (first + 1, (ends & (ends - 1)).trailing_zeros() as usize)
+        } else {
+            (0, first)
         };
         frame.name_len = len;
-        frame.want = Want::NOTHING;
-        let interest = parent.want;
 
-        let mut local = 0;
-        if colons != 0 {
-            let Some(prefix) = tag::prefix_len(name, colons) else {
-                return self.give_up(at);
-            };
-            local = prefix + 1;
-        }
-        let heard = |interest: Want| {
-            interest.intersects(Want::child_like(
-                name[local],
-                name[(len + 63) % 64],
-                len - local,
-            ))
-        };
-
-        // Most tags are a name and no more, that nobody wants.
         let mut close = at + 1 + len;
-        let mut empty = false;
-        let mut outer_bindings = None;
-        if name[len] != b'>' {
-            let before = self.scope.len();
-            let Some(found) = self.attributes(close) else {
-                self.scope.truncate(before);
-                return self.give_up(at);
-            };
-            close = found;
-            empty = window.at(close)[0] == b'/';
-            outer_bindings = (self.scope.len() != before).then_some(before);
-        }
-        let mut binding = None;
-        if local != 0 {
-            binding = tag::binding(self.scope, name, local - 1);
-            if binding.is_none() {
-                self.scope.truncate(outer_bindings.unwrap_or(usize::MAX));
-                return Break(Exit::Plain(at));
+        if !ends_tag(window, close) {
+            close = Qualified {
+                simd,
+                window,
+                repeats: self.repeats,
+                scope: self.scope,
+                limits,
+            }
+            .read(close)?;
+            while self.marks.peek(window) <= close {
+                let bytes = window.at(self.marks.take(window));
+                if bytes[0] != b']' && !is_reference(bytes) {
+                    return None;
+                }
             }
         }
-        if outer_bindings.is_none()
-            && (interest == Want::NOTHING || !(interest.intersects(Want::TEXT) | heard(interest)))
-        {
-            self.depth += usize::from(!empty);
-            return Continue(());
+        if local != 0 {
+            let binding = name::binding(self.scope, name, first)?;
+            self.scope.remember(binding);
         }
+        ends_tag(window, close).then_some(Tag {
+            at,
+            len,
+            local,
+            close,
+        })
+    }
 
-        let outer_bindings = outer_bindings.unwrap_or(self.scope.len());
+    /// Begins the element in the spare frame, and reports it if it is wanted.
+    #[inline(always)]
+    fn open(
+        &mut self,
+        Tag {
+            at,
+            len,
+            local,
+            close,
+        }: Tag,
+        outer_bindings: usize,
+    ) -> ControlFlow<Exit> {
+        let window = self.window;
+        let name: &[u8; 128] = array(&window.at(at)[1..]);
+        let interest = self.stack.top().want;
+        let empty = window.at(close)[0] == b'/';
         let end = close + 1 + usize::from(empty);
-        let mut want = Want::SCOPE;
-        if heard(interest) {
+
+        let mut want = Want::NOTHING;
+        if is_heard(interest, name, local, len) {
             *self.stage = Stage::Root;
             let start = window.start + at + 1;
-            want |= self.visitor.start(&StartTag {
+            let binding = local
+                .checked_sub(1)
+                .and_then(|len| name::binding(self.scope, name, len));
+            want = self.visitor.start(&StartTag {
                 input: self.input,
                 scope: self.scope,
                 name: Name {
@@ -159,18 +278,22 @@ impl<S: Simd> Walk<'_, S> {
                 end: window.start + end,
                 binding: binding.unwrap_or(self.scope.default()),
                 outer_bindings,
-                depth: self.depth + 1,
+                depth: self.stack.depth() + 1,
             });
             if want.intersects(Want::STOP) {
                 return Break(Exit::Stop);
             }
         }
+        if self.scope.len() != outer_bindings || interest.intersects(Want::TEXT | Want::DOCUMENT) {
+            want |= Want::SCOPE;
+        }
         if empty {
             return self.close(want, outer_bindings, end..end);
         }
-        self.depth += 1;
-        let frame = &mut self.frames[self.depth];
-        (frame.want, frame.outer_bindings) = (want, outer_bindings);
+        if let Some(frame) = self.stack.spare() {
+            (frame.want, frame.outer_bindings) = (want, outer_bindings);
+        }
+        self.stack.push();
         if want.intersects(Want::TEXT) {
             self.text(end)
         } else {
@@ -178,32 +301,19 @@ impl<S: Simd> Walk<'_, S> {
         }
     }
 
-    /// Reads from the end of a name to the `>` or `/>`, and passes the marks on the way.
     #[inline(always)]
-    fn attributes(&mut self, from: usize) -> Option<usize> {
-        let window = self.window;
-        if window.at(from).starts_with(b"/>") {
-            return Some(from);
+    fn end_tag(&mut self, at: usize) -> ControlFlow<Exit> {
+        if !closes(self.simd, self.window.at(at), &self.stack, 64) {
+            return Break(self.give_up(at));
         }
-        let list = AttributeList {
-            simd: self.simd,
-            window,
-            repeats: self.repeats,
-            scope: self.scope,
-            limits: self.limits,
-        };
-        let close = list.read(from)?;
-        while window.mark(self.next) <= close {
-            let bytes = window.at(window.mark(self.next));
-            if bytes[0] != b']' && !is_reference(bytes) {
-                return None;
-            }
-            self.next += 1;
-        }
-        Some(close)
+        let frame = self.stack.top();
+        let (want, outer_bindings, end) =
+            (frame.want, frame.outer_bindings, at + frame.name_len + 3);
+        self.stack.pop();
+        self.close(want, outer_bindings, at..end)
     }
 
-    /// Ends an element that somebody has an interest in. The depth is already its parent's.
+    /// Ends an element whose frame is off the stack.
     #[inline(always)]
     fn close(
         &mut self,
@@ -215,16 +325,20 @@ impl<S: Simd> Walk<'_, S> {
         let tag = EndTag {
             input: self.input,
             span: start + span.start..start + span.end,
-            depth: self.depth + 1,
+            depth: self.stack.depth() + 1,
         };
         if want.is_heard() && self.visitor.end(&tag) == Flow::Stop {
             return Break(Exit::Stop);
         }
+        if !want.intersects(Want::SCOPE) {
+            return Continue(());
+        }
         self.scope.truncate(outer_bindings);
-        if self.depth == 0 {
+        let outer = self.stack.top().want;
+        if outer.intersects(Want::DOCUMENT) {
             return Break(Exit::Plain(span.end));
         }
-        if self.frames[self.depth].want.intersects(Want::TEXT) {
+        if outer.intersects(Want::TEXT) {
             self.text(span.end)
         } else {
             Continue(())
@@ -235,7 +349,7 @@ impl<S: Simd> Walk<'_, S> {
     #[inline(always)]
     fn text(&mut self, start: usize) -> ControlFlow<Exit> {
         let window = self.window;
-        let end = window.mark(self.next);
+        let end = self.marks.peek(window);
         if window.at(end)[0] != b'<' || window.at(end)[1] == b'!' {
             return Break(Exit::Plain(start));
         }
@@ -259,57 +373,75 @@ impl<S: Simd> Walk<'_, S> {
     /// Any mark but a usual tag, in an element whose text is not wanted.
     #[inline(always)]
     fn other(&mut self, at: usize) -> ControlFlow<Exit> {
-        let bytes = self.window.at(at);
-        if bytes.starts_with(b"<!--") {
-            self.section(at, 4, b'-')
-        } else if is_reference(bytes)
-            || (bytes[0] == b']' && at + 2 < self.window.len && !bytes.starts_with(b"]]>"))
-        {
-            Continue(())
-        } else if bytes.starts_with(b"<![CDATA[") {
-            self.section(at, 9, b']')
-        } else if at == self.window.len {
-            Break(Exit::Done)
-        } else {
-            self.give_up(at)
-        }
-    }
-
-    /// Passes a comment or CDATA section, in which the first two `closers` together come before `>`.
-    #[inline(always)]
-    fn section(&mut self, start: usize, opening: usize, closer: u8) -> ControlFlow<Exit> {
         let window = self.window;
-        let mut at = start + opening;
-        while at < window.len {
-            let closers = self.simd.find(window.block(at), closer);
-            let pairs = closers & closers >> 1;
-            if pairs == 0 {
-                at += 63;
-                continue;
-            }
-            let last = at + pairs.trailing_zeros() as usize + 2;
-            if last >= window.len {
-                break;
-            }
-            if window.at(last)[0] != b'>' {
-                return Break(Exit::Plain(start));
-            }
-            while window.mark(self.next) < last {
-                self.next += 1;
-            }
+        let bytes = window.at(at);
+        if is_reference(bytes)
+            || (bytes[0] == b']' && at + 2 < window.len && !bytes.starts_with(b"]]>"))
+        {
             return Continue(());
         }
-        Break(Exit::Cut(start))
+        let (opening, closer) = match *bytes {
+            _ if at == window.len => return Break(Exit::Done),
+            [b'<', b'!', b'-', b'-', ..] => (4, b'-'),
+            _ if bytes.starts_with(b"<![CDATA[") => (9, b']'),
+            _ => return Break(self.give_up(at)),
+        };
+        match section_end(self.simd, window, at + opening, closer) {
+            Some(last) if window.at(last)[0] == b'>' => {
+                self.marks.skip_to(last);
+                Continue(())
+            }
+            Some(_) => Break(Exit::Plain(at)),
+            None => Break(Exit::Cut(at)),
+        }
     }
 
     #[inline(always)]
-    fn give_up(&self, at: usize) -> ControlFlow<Exit> {
-        Break(if is_last_markup(self.window, at) {
+    fn give_up(&self, at: usize) -> Exit {
+        if is_last_markup(self.window, at) {
             Exit::Cut(at)
         } else {
             Exit::Plain(at)
-        })
+        }
     }
+}
+
+/// Whether `bytes` begin with the end tag of the top frame, and its name is no longer than `longest`.
+#[inline(always)]
+fn closes<S: Simd>(simd: S, bytes: &[u8; 256], stack: &Stack<'_>, longest: usize) -> bool {
+    let (name, frame) = (&bytes[2..], stack.top());
+    frame.name_len <= name::common_len(simd, array(name), &frame.name, longest)
+        && name[frame.name_len] == b'>'
+}
+
+#[inline(always)]
+fn ends_tag(window: &Window, at: usize) -> bool {
+    matches!(window.at(at), [b'>', ..] | [b'/', b'>', ..])
+}
+
+/// Whether a parent with this `interest` is to hear of a child of this name.
+#[inline(always)]
+fn is_heard(interest: Want, name: &[u8; 128], local: usize, len: usize) -> bool {
+    interest.intersects(Want::child_like(
+        name[local % 128],
+        name[(len + 127) % 128],
+        len.wrapping_sub(local),
+    ))
+}
+
+/// The index after the first two `closer`s together from `at`, if that is in the window.
+#[inline(always)]
+fn section_end<S: Simd>(simd: S, window: &Window, mut at: usize, closer: u8) -> Option<usize> {
+    while at < window.len {
+        let closers = simd.find(window.block(at), closer);
+        let pairs = closers & closers >> 1;
+        if pairs != 0 {
+            return Some(at + pairs.trailing_zeros() as usize + 2)
+                .filter(|&last| last < window.len);
+        }
+        at += 63;
+    }
+    None
 }
 
 #[cold]
@@ -322,9 +454,8 @@ fn is_last_markup(window: &Window, at: usize) -> bool {
 fn is_reference(bytes: &[u8; 256]) -> bool {
     let body = &bytes[1..12];
     bytes[0] == b'&'
-        && (body.starts_with(b"amp;")
-            || body
-                .iter()
-                .position(|&byte| byte == b';')
-                .is_some_and(|len| chars::referent(&body[..len]).is_some()))
+        && body
+            .iter()
+            .position(|&byte| byte == b';')
+            .is_some_and(|len| chars::referent(&body[..len]).is_some())
 }

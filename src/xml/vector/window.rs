@@ -15,9 +15,9 @@ pub(super) const CAPACITY: usize = SPAN - 64;
 #[repr(C, align(64))]
 pub(super) struct Window {
     bytes: [u8; SPAN + 256],
-    /// The index of each `<`, `&` and `]`, in order, and then `len`.
+    /// The index of each `<`, `&` and `]`, in order.
     marks: [u16; SPAN + 64],
-    /// How many of those come before `len`.
+    /// How many of those there are.
     pub count: usize,
     /// The index in the input of the first byte.
     pub start: usize,
@@ -51,9 +51,17 @@ impl Window {
         &self.bytes[start..end]
     }
 
+    /// The marks at `at` and after, of which there are about `hint`.
     #[inline(always)]
-    pub fn mark(&self, index: usize) -> usize {
-        usize::from(self.marks[index % SPAN]) % SPAN
+    pub fn marks_from(&self, at: usize, hint: usize) -> Marks<'_> {
+        let all = &self.marks[..self.count];
+        let mut next = self.count - hint.min(self.count);
+        while next > 0 && usize::from(all[next - 1]) >= at {
+            next -= 1;
+        }
+        let mut marks = Marks(all[next..].iter());
+        marks.skip_to(at);
+        marks
     }
 
     /// Takes in as much of `input[start..]` as fits and is legal.
@@ -91,7 +99,6 @@ impl Window {
         if len < source.len() {
             count = self.marks[..count].partition_point(|&mark| usize::from(mark) < len);
         }
-        self.marks[count] = len as u16;
         self.bytes[len] = 0;
         (self.start, self.len, self.count) = (start, len, count);
     }
@@ -120,6 +127,40 @@ impl Window {
             .expect("the list has a block to spare");
         simd.list_bits(marks, at as u16, list);
         marks.count_ones() as usize
+    }
+}
+
+/// The marks that are still to be read. Past the last, there is always one at the window's `len`.
+#[derive(Clone)]
+pub(super) struct Marks<'a>(std::slice::Iter<'a, u16>);
+
+impl Marks<'_> {
+    #[inline(always)]
+    pub fn take(&mut self, window: &Window) -> usize {
+        self.0.next().map_or(window.len, |&mark| usize::from(mark))
+    }
+
+    #[inline(always)]
+    pub fn peek(&self, window: &Window) -> usize {
+        self.clone().take(window)
+    }
+
+    /// Drops those before `at`.
+    #[inline(always)]
+    pub fn skip_to(&mut self, at: usize) {
+        while self
+            .0
+            .as_slice()
+            .first()
+            .is_some_and(|&mark| usize::from(mark) < at)
+        {
+            self.0.next();
+        }
+    }
+
+    #[inline(always)]
+    pub fn left(&self) -> usize {
+        self.0.len()
     }
 }
 

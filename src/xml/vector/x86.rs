@@ -18,6 +18,7 @@ level!(
             fn splat(byte: u8) -> __m128i = _mm_set1_epi8(byte as i8);
             fn lookup(table: &[u8; 16], bytes: __m128i) -> __m128i = _mm_shuffle_epi8(Sse(()).load(table), bytes);
             fn high_nibbles(bytes: __m128i) -> __m128i = _mm_and_si128(_mm_srli_epi16::<4>(bytes), _mm_set1_epi8(15));
+            fn and(a: __m128i, b: __m128i) -> __m128i = _mm_and_si128(a, b);
             fn or(a: __m128i, b: __m128i) -> __m128i = _mm_or_si128(a, b);
             fn xor(a: __m128i, b: __m128i) -> __m128i = _mm_xor_si128(a, b);
             fn add(a: __m128i, b: __m128i) -> __m128i = _mm_add_epi8(a, b);
@@ -41,6 +42,7 @@ level!(
                 _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(Sse(()).load(table)), bytes);
             fn high_nibbles(bytes: __m256i) -> __m256i =
                 _mm256_and_si256(_mm256_srli_epi16::<4>(bytes), _mm256_set1_epi8(15));
+            fn and(a: __m256i, b: __m256i) -> __m256i = _mm256_and_si256(a, b);
             fn or(a: __m256i, b: __m256i) -> __m256i = _mm256_or_si256(a, b);
             fn xor(a: __m256i, b: __m256i) -> __m256i = _mm256_xor_si256(a, b);
             fn add(a: __m256i, b: __m256i) -> __m256i = _mm256_add_epi8(a, b);
@@ -66,6 +68,7 @@ level!(
                 _mm512_shuffle_epi8(_mm512_broadcast_i32x4(Sse(()).load(table)), bytes);
             fn high_nibbles(bytes: __m512i) -> __m512i =
                 _mm512_and_si512(_mm512_srli_epi16::<4>(bytes), _mm512_set1_epi8(15));
+            fn and(a: __m512i, b: __m512i) -> __m512i = _mm512_and_si512(a, b);
             fn or(a: __m512i, b: __m512i) -> __m512i = _mm512_or_si512(a, b);
             fn xor(a: __m512i, b: __m512i) -> __m512i = _mm512_xor_si512(a, b);
             fn add(a: __m512i, b: __m512i) -> __m512i = _mm512_add_epi8(a, b);

@@ -1,0 +1,77 @@
+//! The open elements, as the walk moves over them.
+
+#![allow(unsafe_code)]
+
+use std::marker::PhantomData;
+
+use crate::xml::nest::Frame;
+
+/// A place in a slice of frames. An index would cost a shift, an add and a bounds check at each
+/// tag, which is a fifth of the work on one.
+///
+/// `first <= top <= last` always, and all three point into the borrowed slice.
+pub(super) struct Stack<'a> {
+    first: *mut Frame,
+    top: *mut Frame,
+    last: *mut Frame,
+    frames: PhantomData<&'a mut [Frame]>,
+}
+
+impl<'a> Stack<'a> {
+    #[inline(always)]
+    pub fn new(frames: &'a mut [Frame], depth: usize) -> Self {
+        assert!(depth < frames.len());
+        let (first, len) = (frames.as_mut_ptr(), frames.len());
+        Self {
+            first,
+            top: first.wrapping_add(depth),
+            last: first.wrapping_add(len - 1),
+            frames: PhantomData,
+        }
+    }
+
+    /// A copy to keep in registers. Come back with [`depth`](Self::depth) and [`go_to`](Self::go_to).
+    #[inline(always)]
+    pub fn lend(&mut self) -> Stack<'_> {
+        Stack {
+            frames: PhantomData,
+            ..*self
+        }
+    }
+
+    #[inline(always)]
+    pub fn go_to(&mut self, depth: usize) {
+        assert!(depth <= (self.last.addr() - self.first.addr()) / size_of::<Frame>());
+        self.top = self.first.wrapping_add(depth);
+    }
+
+    #[inline(always)]
+    pub fn depth(&self) -> usize {
+        (self.top.addr() - self.first.addr()) / size_of::<Frame>()
+    }
+
+    #[inline(always)]
+    pub fn top(&self) -> &Frame {
+        // SAFETY: `top` points into the slice.
+        unsafe { &*self.top }
+    }
+
+    /// The frame above the top, if there is one. Fill it in, then [`push`](Self::push).
+    #[inline(always)]
+    pub fn spare(&mut self) -> Option<&mut Frame> {
+        // SAFETY: below `last`, the next frame is in the slice too; `self` borrows it uniquely.
+        (self.top != self.last).then(|| unsafe { &mut *self.top.add(1) })
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self) {
+        assert!(self.top != self.last);
+        self.top = self.top.wrapping_add(1);
+    }
+
+    #[inline(always)]
+    pub fn pop(&mut self) {
+        assert!(self.top != self.first);
+        self.top = self.top.wrapping_sub(1);
+    }
+}
