@@ -1,9 +1,16 @@
 //! Routes XML messages by their content.
 
 pub mod app;
+mod catalog;
 pub mod context;
+mod error;
 pub mod filter;
 pub mod index;
+mod pipeline;
+pub mod router;
 pub mod xml;
 
+pub use app::{App, LoadError};
 pub use context::{Body, Context, Message, Value};
+pub use error::{Error, ErrorKind};
+pub use router::{Outcome, Published, Router, Worker};

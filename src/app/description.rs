@@ -31,10 +31,14 @@ pub struct App {
     pub activations: Vec<Activation>,
     /// Routes a message of unknown type on `BTS.MessageType` and port properties, instead of failing it.
     pub allow_unknown: bool,
+    /// As a receive pipeline's `trusted`, for all of them.
+    pub trusted: bool,
     /// The IANA zone of datetimes that name none; UTC by default.
     pub timezone: Option<Located>,
     /// The most characters in a promoted string; 256 by default.
     pub max_promoted: Option<usize>,
+    /// How deep a filter may nest; 64 by default.
+    pub max_filter_nesting: Option<usize>,
     /// Bounds on what a document may hold.
     pub limits: Limits,
     /// What loading found doubtful or unsupported, apart from what ports list themselves.

@@ -1,8 +1,11 @@
 //! The plain description of an app, read from an app file or built in code.
 
 mod description;
+mod file;
+mod file_ports;
 mod ports;
 mod problem;
+mod table;
 pub(crate) mod xsd;
 
 pub use description::{App, Field, MessageType, Promotion};

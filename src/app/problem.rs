@@ -60,6 +60,10 @@ impl Origin {
         Some(memchr::memchr_iter(b'\n', before).count() + 1)
     }
 
+    pub(crate) fn offset(&self) -> Option<usize> {
+        Some(self.span.as_ref()?.start)
+    }
+
     fn text_and_span(&self) -> Option<(&str, Range<usize>)> {
         let (text, span) = (&self.file.as_ref()?.text, self.span.clone()?);
         text.get(span.clone()).map(|_| (text.as_str(), span))

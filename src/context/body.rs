@@ -20,6 +20,26 @@ pub(crate) enum Source<'a> {
     File(Cow<'a, Arc<File>>),
 }
 
+impl Source<'_> {
+    #[inline]
+    pub fn as_slice(&self) -> Option<&[u8]> {
+        match self {
+            Source::Slice(slice) => Some(slice),
+            Source::Shared(bytes) => Some(bytes),
+            Source::Discarded | Source::File(_) => None,
+        }
+    }
+
+    fn borrowed(&self) -> Source<'_> {
+        match self {
+            Source::Discarded => Source::Discarded,
+            Source::Slice(slice) => Source::Slice(slice),
+            Source::Shared(bytes) => Source::Shared(Cow::Borrowed(bytes)),
+            Source::File(file) => Source::File(Cow::Borrowed(file)),
+        }
+    }
+}
+
 /// A message's bytes: a range of a slice, of shared [`Bytes`] or of a file.
 ///
 /// A record split from an envelope also has the namespace declarations that it inherited. They are
@@ -147,13 +167,16 @@ impl<'a> Body<'a> {
         }
     }
 
+    /// What holds the bytes, if offsets in the body are offsets in that too.
+    pub(crate) fn aligned_source(&self) -> Option<Source<'_>> {
+        let aligned = self.range.start == 0 && self.addition.is_empty();
+        aligned
+            .then(|| self.source.borrowed())
+            .or(self.as_slice().map(Source::Slice))
+    }
+
     fn in_memory(&self, range: Range<u64>) -> Option<&[u8]> {
-        let whole: &[u8] = match &self.source {
-            Source::Slice(slice) => slice,
-            Source::Shared(bytes) => bytes,
-            Source::Discarded | Source::File(_) => return None,
-        };
-        Some(&whole[range.start as usize..range.end as usize])
+        Some(&self.source.as_slice()?[range.start as usize..range.end as usize])
     }
 }
 
@@ -192,7 +215,7 @@ impl Read for Piece<'_> {
 }
 
 /// Reads at an offset, so that threads can share the file.
-pub(crate) fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
     #[cfg(unix)]
     return std::os::unix::fs::FileExt::read_at(file, buffer, offset);
     #[cfg(windows)]

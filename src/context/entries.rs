@@ -255,17 +255,44 @@ impl<'a> Context<'a> {
 
     /// A copy that borrows nothing.
     pub fn to_static(&self) -> Context<'static> {
-        let mut text = String::new();
-        let copy = |slot: &Slot| Slot {
-            value: Stored::new(self.value(slot), &mut text),
-            ..*slot
-        };
-        let slots = self.slots.iter().map(copy).collect();
+        let mut copy = Context::new(&self.schema);
+        copy.copy_from(self);
+        copy
+    }
+
+    /// A context over a worker's memory, with strings in `text` and in the checked `input`.
+    #[inline]
+    pub(crate) fn lent(
+        schema: &'a Schema,
+        slots: &'a [Slot],
+        text: &'a str,
+        input: &'a [u8],
+    ) -> Self {
         Context {
-            slots,
+            schema: Cow::Borrowed(schema),
+            slots: slots.into(),
             text: text.into(),
-            ..Context::new(&self.schema)
+            input,
         }
+    }
+
+    /// Becomes a copy of a context with the same schema, reusing its own memory.
+    pub(crate) fn copy_from(&mut self, other: &Context<'_>) {
+        self.clear();
+        other.copy_into(self.slots.to_mut(), self.text.to_mut());
+    }
+
+    /// Appends its values to `slots`, and their strings to `text`.
+    pub(crate) fn copy_into(&self, slots: &mut Vec<Slot>, text: &mut String) {
+        let strings = self.slots.iter().map(|slot| match slot.value {
+            Stored::Input(span) | Stored::Text(span) => span.range().len(),
+            Stored::Scalar(_) => 0,
+        });
+        text.reserve(strings.sum());
+        slots.extend(self.slots.iter().map(|slot| Slot {
+            value: Stored::new(self.value(slot), text),
+            ..*slot
+        }));
     }
 
     /// A copy under another schema, such as that of a reloaded app, without the properties and
@@ -393,7 +420,7 @@ impl<'a> Context<'a> {
     }
 
     #[inline]
-    fn value(&self, slot: &Slot) -> Value<'_> {
+    pub(crate) fn value(&self, slot: &Slot) -> Value<'_> {
         slot.value.value(&self.text, self.input)
     }
 }
@@ -527,7 +554,7 @@ impl fmt::Display for ContextError {
             } => write!(
                 f,
                 "{property} has {length} characters and a promoted value may have {limit}; raise \
-                 `max_promoted`, or make it a distinguished field if nothing routes on it"
+                 `limits.promoted`, or make it a distinguished field if nothing routes on it"
             ),
             ContextError::Unpromotable { property, reason } => {
                 write!(f, "{property} cannot be promoted: {reason}")

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use super::part::{Part, Parts};
-use super::{Body, Context, Value, system};
+use super::{Body, Context, ContextError, Schema, Value, system};
 
 /// A body and its context. It never changes, and is cheap to clone.
 ///
@@ -115,6 +115,25 @@ impl<'a> Message<'a> {
             }
             Holding::Shared(shared) => Message(Holding::Shared(Arc::clone(shared))),
         }
+    }
+
+    /// The same message with its context under `schema`, which mostly it already is.
+    pub(crate) fn to_schema(&self, schema: &Schema) -> Result<Message<'a>, ContextError> {
+        let Contents {
+            id,
+            context,
+            body,
+            parts,
+        } = self.contents();
+        if context.schema().is(schema) {
+            return Ok(self.clone());
+        }
+        Ok(Message::with_parts(
+            *id,
+            context.to_schema(schema)?,
+            body.to_static(),
+            parts.clone(),
+        ))
     }
 
     fn contents(&self) -> &Contents<'a> {

@@ -11,7 +11,7 @@ pub mod system;
 mod value;
 
 pub use body::Body;
-pub(crate) use body::{Source, read_at};
+pub(crate) use body::Source;
 pub use entries::{Context, ContextError, Entry, Key};
 pub(crate) use entries::{Role, Slot, Span, Stored};
 pub use message::Message;

@@ -126,6 +126,6 @@ impl PropertyId {
     }
 }
 
-pub(super) fn is_qualifier(text: &str) -> bool {
+pub(crate) fn is_qualifier(text: &str) -> bool {
     TABLE.iter().any(|&(qualifier, ..)| qualifier == text)
 }

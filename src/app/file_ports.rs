@@ -1,0 +1,227 @@
+//! Reads the ports of the app file. One with the name of an imported port overrides just the keys
+//! that it gives.
+
+use ahash::AHashMap;
+use serde::Deserialize;
+
+use super::table::{Item, Table};
+use super::{
+    App, Destination, Located, ProcessingInstructions, ReceiveFormat, ReceiveLocation,
+    ReceivePipeline, ReceivePort, SendFormat, SendGroup, SendPipeline, SendPort,
+};
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Pipeline {
+    Xml,
+    PassThrough,
+}
+
+pub(super) fn read(top: &mut Table<'_>, app: &mut App) {
+    merge(
+        top.tables("receive"),
+        &mut app.receive_ports,
+        |port| &port.name,
+        ReceivePort::new,
+        read_receive,
+    );
+    merge(
+        top.tables("send"),
+        &mut app.send_ports,
+        |port| &port.name,
+        SendPort::new,
+        read_send,
+    );
+    let new_group = |name| SendGroup {
+        name,
+        ..SendGroup::default()
+    };
+    merge(
+        top.tables("group"),
+        &mut app.send_groups,
+        |group| &group.name,
+        new_group,
+        read_group,
+    );
+}
+
+/// Applies each table to the imported item of its name, or else to a new one.
+fn merge<T>(
+    tables: Vec<Table<'_>>,
+    items: &mut Vec<T>,
+    name_of: impl Fn(&T) -> &Located,
+    new: impl Fn(Located) -> T,
+    read: impl Fn(&mut Table<'_>, &mut T),
+) {
+    let names = items.iter().map(|item| name_of(item).value.clone());
+    let mut imported: AHashMap<String, usize> = names.zip(0..).collect();
+    for mut table in tables {
+        let name = table.required("name");
+        let at = imported.remove(&name.value).unwrap_or_else(|| {
+            items.push(new(name));
+            items.len() - 1
+        });
+        read(&mut table, &mut items[at]);
+    }
+}
+
+fn read_receive(table: &mut Table<'_>, port: &mut ReceivePort) {
+    match table.take("from") {
+        Some(item) if item.is_table() => {
+            for (name, address) in item.table().map(Table::into_entries).unwrap_or_default() {
+                let Some(address) = address.text() else {
+                    continue;
+                };
+                let location = ReceiveLocation::new(name.value, address);
+                match port
+                    .locations
+                    .iter_mut()
+                    .find(|old| old.name == location.name)
+                {
+                    Some(old) => {
+                        *old = ReceiveLocation {
+                            pipeline: old.pipeline.take(),
+                            enabled: old.enabled,
+                            ..location
+                        }
+                    }
+                    None => port.locations.push(location),
+                }
+            }
+        }
+        Some(item) => {
+            let location = item
+                .text()
+                .map(|address| ReceiveLocation::new(port.name.value.clone(), address));
+            port.locations = location.into_iter().collect();
+        }
+        None => {}
+    }
+    if let Some(enabled) = table.get("enabled") {
+        port.locations
+            .iter_mut()
+            .for_each(|location| location.enabled = enabled);
+    }
+    table.set("route_failed", &mut port.route_failed);
+    table.set("two_way", &mut port.two_way);
+
+    // Naming a pipeline replaces all that was imported as one: maps, components and settings.
+    if let Some(pipeline) = table.get("pipeline") {
+        let format = match pipeline {
+            Pipeline::Xml => ReceiveFormat::Xml,
+            Pipeline::PassThrough => ReceiveFormat::PassThrough,
+        };
+        port.pipeline = ReceivePipeline {
+            format,
+            ..ReceivePipeline::default()
+        };
+        port.locations
+            .iter_mut()
+            .for_each(|location| location.pipeline = None);
+    }
+    let (recoverable, trusted, allow_unknown) = (
+        table.get("recoverable"),
+        table.get("trusted"),
+        table.get("allow_unknown"),
+    );
+    let (documents, envelopes) = (table.texts("documents"), table.texts("envelopes"));
+    let own = port
+        .locations
+        .iter_mut()
+        .filter_map(|location| location.pipeline.as_mut());
+    for pipeline in own.chain([&mut port.pipeline]) {
+        pipeline.recoverable = recoverable.unwrap_or(pipeline.recoverable);
+        pipeline.trusted = trusted.unwrap_or(pipeline.trusted);
+        pipeline.allow_unknown = allow_unknown.unwrap_or(pipeline.allow_unknown);
+        if let Some(documents) = &documents {
+            pipeline.documents.clone_from(documents);
+        }
+        if let Some(envelopes) = &envelopes {
+            pipeline.envelopes.clone_from(envelopes);
+        }
+    }
+}
+
+fn read_send(table: &mut Table<'_>, port: &mut SendPort) {
+    port.filter = table.text("filter").or(port.filter.take());
+    table.set("compare", &mut port.compare);
+    read_send_pipeline(table, &mut port.pipeline);
+    read_destination(table, &mut port.to);
+    if let Some(mut backup) = table.take("backup").and_then(Item::table) {
+        read_destination(&mut backup, &mut port.backup);
+    }
+    table.set("dynamic", &mut port.dynamic);
+    table.set("two_way", &mut port.two_way);
+    table.set("enabled", &mut port.enabled);
+    table.set("ordered", &mut port.ordered);
+    table.set("stop_on_failure", &mut port.stop_on_failure);
+    table.set("route_failed", &mut port.route_failed);
+    if let Some(item) = table.take("priority") {
+        let priority = item.read().and_then(|priority| match priority {
+            1..=10 => Some(priority),
+            _ => item.refuse("a priority runs from 1, which goes first, to 10"),
+        });
+        port.priority = priority.unwrap_or(port.priority);
+    }
+}
+
+fn read_send_pipeline(table: &mut Table<'_>, pipeline: &mut SendPipeline) {
+    if let Some(named) = table.get("pipeline") {
+        let format = match named {
+            Pipeline::Xml => SendFormat::Xml,
+            Pipeline::PassThrough => SendFormat::PassThrough,
+        };
+        *pipeline = SendPipeline {
+            format,
+            ..SendPipeline::default()
+        };
+    }
+    if let Some(envelopes) = table.texts("envelope") {
+        pipeline.envelopes = envelopes;
+    }
+    pipeline.declaration = table.get("declaration").or(pipeline.declaration);
+    table.set("bom", &mut pipeline.bom);
+    pipeline.charset = table.text("charset").or(pipeline.charset.take());
+    match (
+        table.text("append_instructions"),
+        table.text("replace_instructions"),
+    ) {
+        (Some(_), Some(second)) => {
+            table.report(
+                second.error("give `append_instructions` or `replace_instructions`, not both"),
+            );
+        }
+        (Some(text), None) => pipeline.instructions = ProcessingInstructions::Append(text),
+        (None, Some(text)) => pipeline.instructions = ProcessingInstructions::Replace(text),
+        (None, None) => {}
+    }
+}
+
+fn read_destination(table: &mut Table<'_>, destination: &mut Option<Destination>) {
+    let address = table.text("to");
+    let addressed = address.is_some() || destination.is_some();
+    let mut to = destination.take().unwrap_or_else(|| Destination::new(""));
+    if let Some(address) = address {
+        (to.address, to.unsupported) = (address, None);
+    }
+    table.set("retries", &mut to.retries);
+    table.set("copy_mode", &mut to.copy_mode);
+    to.retry_interval = table
+        .take("retry_interval")
+        .and_then(|item| item.duration())
+        .or(to.retry_interval);
+    to.timeout = table
+        .take("timeout")
+        .and_then(|item| item.duration())
+        .or(to.timeout);
+    to.content_type = table.get("content_type").or(to.content_type);
+    *destination = addressed.then_some(to);
+}
+
+fn read_group(table: &mut Table<'_>, group: &mut SendGroup) {
+    group.filter = table.text("filter").or(group.filter.take());
+    table.set("compare", &mut group.compare);
+    if let Some(ports) = table.texts("ports") {
+        group.ports = ports;
+    }
+}

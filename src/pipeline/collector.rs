@@ -1,0 +1,125 @@
+//! Types and checks the values of one message as they are found.
+
+use crate::catalog::{Binding, MessageType};
+use crate::context::{ContextError, PropertyId, Role, Schema, Slot, Span, Stored, Type};
+use crate::{Error, ErrorKind};
+
+/// A value from a body.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Collected {
+    pub slot: Slot,
+    /// It stands in for an empty node, so a value from the port or an envelope wins over it.
+    pub fallback: bool,
+}
+
+/// The values of one message or envelope so far.
+#[derive(Debug, Default)]
+pub(super) struct Collector {
+    pub values: Vec<Collected>,
+    pub text: String,
+    /// For each binding, whether its node has occurred.
+    seen: Vec<bool>,
+    /// How many bindings may yet get a value.
+    outstanding: usize,
+}
+
+impl Collector {
+    /// Starts on a message with this many bindings.
+    #[inline]
+    pub fn begin(&mut self, bindings: usize) {
+        self.values.clear();
+        self.text.clear();
+        self.seen.clear();
+        self.seen.resize(bindings, false);
+        self.outstanding = bindings;
+    }
+
+    /// Whether nothing further in the message can add a value.
+    pub fn is_complete(&self) -> bool {
+        self.outstanding == 0
+    }
+
+    /// Takes the UTF-8 `text` of binding `index`'s node; `None` is `xsi:nil`. If `offset` gives its
+    /// place in an input that stays in memory, a string is not copied.
+    #[inline]
+    pub fn add(
+        &mut self,
+        schema: &Schema,
+        kind: &MessageType,
+        index: usize,
+        text: Option<&[u8]>,
+        offset: Option<usize>,
+    ) -> Result<(), Error> {
+        let binding = &kind.bindings[index];
+        if !binding.many {
+            if std::mem::replace(&mut self.seen[index], true) {
+                return Err(repeated(schema, binding));
+            }
+            self.outstanding -= 1;
+        }
+        let Some(text) = text else { return Ok(()) };
+        let fallback = if binding.kind == Type::String {
+            text
+        } else {
+            text.trim_ascii()
+        }
+        .is_empty();
+        let value = match &binding.default {
+            _ if !fallback => self.store(schema, binding, text, offset)?,
+            Some(default) => self.store(schema, binding, default.as_bytes(), None)?,
+            None if binding.kind == Type::String => self.store(schema, binding, b"", None)?,
+            None => return Ok(()),
+        };
+        self.values.push(Collected {
+            slot: Slot {
+                id: binding.id,
+                role: binding.role,
+                value,
+            },
+            fallback,
+        });
+        Ok(())
+    }
+
+    #[inline]
+    fn store(
+        &mut self,
+        schema: &Schema,
+        binding: &Binding,
+        text: &[u8],
+        offset: Option<usize>,
+    ) -> Result<Stored, Error> {
+        let id = PropertyId(binding.id);
+        if binding.kind != Type::String {
+            let value = binding.kind.parse_scalar(text, schema.zone());
+            return Ok(Stored::Scalar(
+                value.map_err(|error| ContextError::bad_value(schema, id, error))?,
+            ));
+        }
+        if binding.role == Role::Promoted {
+            schema.check_length(id, text)?;
+        }
+        Ok(match offset {
+            Some(start) => Stored::Input(Span {
+                start,
+                end: start + text.len(),
+            }),
+            None => Stored::Text(Span::append(&mut self.text, super::checked_str(text))),
+        })
+    }
+}
+
+#[cold]
+fn repeated(schema: &Schema, binding: &Binding) -> Error {
+    let (path, key) = (&binding.path, binding.key(schema));
+    let or_many = match binding.role {
+        Role::Distinguished => String::new(),
+        _ => format!(", or declare {key} with `many = true`"),
+    };
+    Error::new(
+        ErrorKind::BadValue,
+        format!(
+            "{path} occurs more than once, but {key} takes one value; pick one with [1] in the path{or_many}"
+        ),
+    )
+}

@@ -1,0 +1,144 @@
+//! The second phase of receiving: lays a message's values over those of its envelopes and its port.
+
+use std::ops::Range;
+
+use super::collector::Collected;
+use super::notes::Page;
+use crate::context::{Context, PropertyId, Role, Slot, Span, Stored, Value};
+
+/// A stack of contexts: the port's, then one for each open envelope.
+#[derive(Debug, Default)]
+pub(crate) struct Layers {
+    slots: Vec<Slot>,
+    /// Where each layer after the first starts in `slots`, and how long `text` was below it.
+    starts: Vec<(usize, usize)>,
+    /// The strings of all layers, then of the messages made since the last [`Layers::reclaim`].
+    pub text: String,
+    /// How much of `text` the layers need.
+    needed: usize,
+    /// Scratch space by [`key`], all `None` between calls.
+    marks: Vec<Mark>,
+}
+
+impl Layers {
+    #[inline]
+    pub fn reset(&mut self) {
+        self.slots.clear();
+        self.starts.clear();
+        self.text.clear();
+        self.needed = 0;
+    }
+
+    /// Adds a value to the port's layer.
+    #[inline]
+    pub fn add(&mut self, property: PropertyId, role: Role, value: Value<'_>) {
+        self.slots.push(Slot {
+            id: property.0,
+            role,
+            value: Stored::new(value, &mut self.text),
+        });
+        self.needed = self.text.len();
+    }
+
+    /// Adds the `wanted` properties of a context to the port's layer. Its distinguished fields
+    /// belong to another body, and are left out.
+    #[inline]
+    pub fn extend(&mut self, context: &Context<'_>, wanted: impl Fn(PropertyId) -> bool) {
+        for slot in context.slots.iter() {
+            if let Some(id) = slot.property().filter(|&id| wanted(id)) {
+                self.add(id, slot.role, context.value(slot));
+            }
+        }
+    }
+
+    /// Enters an envelope.
+    pub fn open(&mut self, page: &Page, values: Range<usize>, scratch: &mut Vec<Slot>) {
+        let (start, below) = (scratch.len(), self.needed);
+        self.overlay(page, values, scratch);
+        self.starts.push((self.slots.len(), below));
+        self.slots.extend(scratch.drain(start..));
+        self.needed = self.text.len();
+    }
+
+    /// Leaves the innermost envelope.
+    pub fn close(&mut self) {
+        if let Some((start, needed)) = self.starts.pop() {
+            self.slots.truncate(start);
+            self.needed = needed;
+        }
+    }
+
+    /// Leaves every envelope.
+    pub fn close_all(&mut self) {
+        while !self.starts.is_empty() {
+            self.close();
+        }
+    }
+
+    /// Frees the strings of the messages made so far.
+    #[inline]
+    pub fn reclaim(&mut self) {
+        self.text.truncate(self.needed);
+    }
+
+    /// Appends to `out` the context of a message with these `values` of its own.
+    #[inline]
+    pub fn overlay(&mut self, page: &Page, values: Range<usize>, out: &mut Vec<Slot>) {
+        let own = &page.values[values];
+        let inherited = &self.slots[self.starts.last().map_or(0, |&(start, _)| start)..];
+        let mut adopt = |slot: Slot| match slot.value {
+            Stored::Text(span) => Slot {
+                value: Stored::Text(Span::append(&mut self.text, &page.text[span.range()])),
+                ..slot
+            },
+            _ => slot,
+        };
+        let inherited_start = out.len();
+        out.extend_from_slice(inherited);
+        // A mark for each inherited property finds a clash without a search.
+        let mut clash = false;
+        for slot in inherited {
+            *mark(&mut self.marks, slot) = Mark::Inherited;
+        }
+        for value in own {
+            let mark = mark(&mut self.marks, &value.slot);
+            if *mark == Mark::Inherited && !value.fallback {
+                (*mark, clash) = (Mark::Replaced, true);
+            }
+        }
+        if clash {
+            out.truncate(inherited_start);
+            out.extend(
+                inherited
+                    .iter()
+                    .filter(|slot| self.marks[key(slot)] == Mark::Inherited),
+            );
+        }
+        let wins = |value: &&Collected| self.marks[key(&value.slot)] != Mark::Inherited;
+        out.extend(own.iter().filter(wins).map(|value| adopt(value.slot)));
+        for slot in inherited {
+            self.marks[key(slot)] = Mark::None;
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Mark {
+    None,
+    Inherited,
+    Replaced,
+}
+
+/// Numbers properties and fields in one sequence.
+#[inline]
+fn key(slot: &Slot) -> usize {
+    (slot.id as usize) << 1 | usize::from(slot.role == Role::Distinguished)
+}
+
+#[inline]
+fn mark<'m>(marks: &'m mut Vec<Mark>, slot: &Slot) -> &'m mut Mark {
+    if marks.len() <= key(slot) {
+        marks.resize(key(slot) + 1, Mark::None);
+    }
+    &mut marks[key(slot)]
+}

@@ -1,0 +1,226 @@
+//! What became of a message.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use super::{Compiled, Explanation};
+use crate::Error;
+use crate::context::{Message, Span};
+use crate::index::SubscriptionId;
+
+/// What became of one message.
+#[derive(Clone, Debug)]
+pub enum Outcome<'a> {
+    /// At least one subscription matches it.
+    Routed(Published<'a>),
+    /// None does; [`Published::explain`] says why.
+    Unrouted(Published<'a>),
+    /// It could not be published.
+    Failed(Failure<'a>),
+}
+
+impl<'a> Outcome<'a> {
+    /// Whether it is [`Outcome::Routed`].
+    pub fn is_routed(&self) -> bool {
+        matches!(self, Outcome::Routed(_))
+    }
+
+    /// The message. A failed one has the bytes that failed, and the context of its port and envelopes.
+    pub fn message(&self) -> &Published<'a> {
+        match self {
+            Outcome::Routed(message) | Outcome::Unrouted(message) => message,
+            Outcome::Failed(failure) => &failure.message,
+        }
+    }
+
+    /// What subscribers are to get: the message if it was routed, or else its failed message, if the
+    /// port publishes those and one subscribes. With `None`, it is for the caller to suspend.
+    pub fn delivery(&self) -> Option<&Published<'a>> {
+        match self {
+            Outcome::Routed(message) => Some(message),
+            _ => self.message().failed_message.as_deref(),
+        }
+    }
+
+    /// The same outcome, borrowing nothing.
+    pub fn to_static(&self) -> Outcome<'static> {
+        match self {
+            Outcome::Routed(message) => Outcome::Routed(message.to_static()),
+            Outcome::Unrouted(message) => Outcome::Unrouted(message.to_static()),
+            Outcome::Failed(Failure {
+                error,
+                whole_input,
+                message,
+            }) => Outcome::Failed(Failure {
+                error: error.clone(),
+                whole_input: *whole_input,
+                message: message.to_static(),
+            }),
+        }
+    }
+}
+
+/// One subscriber of one message.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Matched {
+    /// By its place among the app's subscribers.
+    App(u32),
+    Added {
+        id: SubscriptionId,
+        name: Span,
+    },
+}
+
+/// A [`Message`] and the subscribers that it matches.
+#[derive(Clone)]
+pub struct Published<'a> {
+    pub(super) message: Message<'a>,
+    pub(super) app: Cow<'a, Arc<Compiled>>,
+    pub(super) matched: Cow<'a, [Matched]>,
+    /// The names of those subscribers that were added at run time.
+    pub(super) names: Cow<'a, str>,
+    pub(super) failed_message: Option<Box<Published<'a>>>,
+}
+
+impl Published<'_> {
+    /// Each subscriber once: the app's in the order declared, then others in the order added.
+    pub fn subscribers(&self) -> impl ExactSizeIterator<Item = Subscriber<'_>> + Clone {
+        self.matched.iter().map(|&matched| match matched {
+            Matched::App(at) => Subscriber {
+                name: &self.app.subscribers[at as usize],
+                matched,
+            },
+            Matched::Added { name, .. } => Subscriber {
+                name: &self.names[name.range()],
+                matched,
+            },
+        })
+    }
+
+    /// Tests the message against each subscription that there is now, and says which clauses fail.
+    pub fn explain(&self) -> Explanation {
+        Explanation::new(&self.app, self.message.context())
+    }
+
+    /// The same message and subscribers, borrowing nothing.
+    pub fn to_static(&self) -> Published<'static> {
+        let mut names = String::new();
+        let copy = |subscriber: Subscriber<'_>| match subscriber.matched {
+            Matched::Added { id, .. } => Matched::Added {
+                id,
+                name: Span::append(&mut names, subscriber.name),
+            },
+            matched => matched,
+        };
+        Published {
+            message: self.message.to_static(),
+            app: Cow::Owned(Arc::clone(&self.app)),
+            matched: self.subscribers().map(copy).collect(),
+            names: names.into(),
+            failed_message: self
+                .failed_message
+                .as_ref()
+                .map(|failed| Box::new(failed.to_static())),
+        }
+    }
+}
+
+impl<'a> Deref for Published<'a> {
+    type Target = Message<'a>;
+
+    fn deref(&self) -> &Message<'a> {
+        &self.message
+    }
+}
+
+impl fmt::Debug for Published<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let subscribers: Vec<_> = self.subscribers().collect();
+        f.debug_struct("Published")
+            .field("message", &self.message)
+            .field("subscribers", &subscribers)
+            .finish()
+    }
+}
+
+/// A send port, an orchestration or a subscription added at run time. It displays as its name.
+#[derive(Clone, Copy)]
+pub struct Subscriber<'a> {
+    name: &'a str,
+    pub(super) matched: Matched,
+}
+
+impl<'a> Subscriber<'a> {
+    /// Its name.
+    pub fn name(&self) -> &'a str {
+        self.name
+    }
+
+    /// What `Router::subscribe` returned, if it was added at run time.
+    pub fn subscription(&self) -> Option<SubscriptionId> {
+        match self.matched {
+            Matched::App(_) => None,
+            Matched::Added { id, .. } => Some(id),
+        }
+    }
+}
+
+impl PartialEq<&str> for Subscriber<'_> {
+    fn eq(&self, name: &&str) -> bool {
+        self.name == *name
+    }
+}
+
+impl AsRef<str> for Subscriber<'_> {
+    fn as_ref(&self) -> &str {
+        self.name
+    }
+}
+
+impl fmt::Display for Subscriber<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name)
+    }
+}
+
+impl fmt::Debug for Subscriber<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}", self.name)
+    }
+}
+
+/// A record or an input that could not be published. It displays as its error.
+#[derive(Clone, Debug)]
+pub struct Failure<'a> {
+    pub(super) error: Error,
+    pub(super) whole_input: bool,
+    pub(super) message: Published<'a>,
+}
+
+impl<'a> Failure<'a> {
+    /// What is wrong.
+    pub fn error(&self) -> &Error {
+        &self.error
+    }
+
+    /// The bytes that failed, with the context of their port and envelopes.
+    pub fn message(&self) -> &Message<'a> {
+        &self.message
+    }
+
+    /// Whether the body is the whole input as it came, and not one record of it.
+    ///
+    /// A recoverable port may have handed out records before the fault: as many as the message's
+    /// index less one. [`Receive::skip`](super::Receive::skip) resumes after them.
+    pub fn is_whole_input(&self) -> bool {
+        self.whole_input
+    }
+}
+
+impl fmt::Display for Failure<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.error.fmt(f)
+    }
+}
