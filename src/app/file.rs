@@ -2,8 +2,9 @@
 
 use std::cell::RefCell;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use super::biztalk::import;
 use super::table::{Item, Table};
 use super::{
     App, Field, LoadError, Located, MessageType, Origin, Problem, Promotion, Severity, file_ports,
@@ -51,12 +52,6 @@ impl App {
         problems.sort_by_cached_key(|problem| problem.origin.offset());
         LoadError::unless_empty(problems).map(|()| app)
     }
-}
-
-fn import(paths: &[Located<PathBuf>], _: &mut App) -> Result<(), LoadError> {
-    Err(paths[0]
-        .error(format!("there is no {FILE_NAME} here"))
-        .into())
 }
 
 fn unreadable(file: &Path, cause: impl std::fmt::Display) -> Problem {

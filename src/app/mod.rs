@@ -1,5 +1,6 @@
 //! The plain description of an app, read from an app file or built in code.
 
+mod biztalk;
 mod description;
 mod file;
 mod file_ports;
@@ -8,9 +9,11 @@ mod problem;
 mod table;
 pub(crate) mod xsd;
 
+pub use biztalk::{Promoted, QuickPromotion};
 pub use description::{App, Field, MessageType, Promotion};
 pub use ports::{
     Activation, CopyMode, Destination, ProcessingInstructions, ReceiveFormat, ReceiveLocation,
     ReceivePipeline, ReceivePort, SendFormat, SendGroup, SendPipeline, SendPort,
 };
 pub use problem::{LoadError, Located, Origin, Problem, Severity};
+pub use xsd::sample_instance;

@@ -60,6 +60,8 @@ pub struct ReceiveLocation {
     pub name: String,
     /// Such as `file:in/*.xml`. `${NAME}` reads the environment when a host starts.
     pub address: Located,
+    /// The value of `BTS.InboundTransportType`, if the address does not show it.
+    pub transport: Option<String>,
     /// Whether a host listens there.
     pub enabled: bool,
     /// How input from here is read, if not as the port says.
@@ -74,6 +76,7 @@ impl ReceiveLocation {
         ReceiveLocation {
             name: name.into(),
             address: address.into(),
+            transport: None,
             enabled: true,
             pipeline: None,
             unsupported: None,
@@ -296,6 +299,8 @@ pub struct SendGroup {
 pub struct Activation {
     /// The orchestration's name, which is the subscriber's. Several activations may share one.
     pub orchestration: Located,
+    /// The properties of the orchestration's correlation sets, named as in a filter.
+    pub correlates_on: Vec<String>,
     /// Its message type, filter and bound port, as one filter.
     pub filter: Located,
     /// How the filter compares strings.

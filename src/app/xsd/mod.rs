@@ -6,18 +6,27 @@
 
 mod annotations;
 mod content;
+mod find;
+mod instance;
 mod model;
+mod sample;
 mod set;
 mod simple;
 pub(crate) mod source;
+mod template;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
+mod writer;
 
 pub(crate) use annotations::Annotations;
 pub(crate) use content::Content;
+pub(crate) use find::{Lookup, Selected};
+pub use instance::sample_instance;
 pub(crate) use model::{Attribute, Compositor, Element, Group, Occurs, Particle, Wildcard};
 pub(crate) use set::{Schema, Schemas};
 pub(crate) use simple::SimpleType;
+pub(crate) use template::template;
+pub(crate) use writer::escaped;
 
 /// The namespace of XML Schema.
 pub(crate) const XS: &str = "http://www.w3.org/2001/XMLSchema";

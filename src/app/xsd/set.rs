@@ -8,7 +8,7 @@ use ahash::{AHashMap, AHashSet};
 use roxmltree::NodeId;
 
 use super::model::Site;
-use super::source::{self, Source};
+use super::source::{self, Source, identity};
 use super::{Annotations, Element, XS};
 use crate::app::{Origin, Problem};
 
@@ -49,26 +49,32 @@ impl Schemas {
             .iter()
             .any(|schema| schema.links().any(|link| schema.linked(link).is_empty()))
         {
-            // What is named by .NET type or by namespace alone is most likely in the same folder.
-            let folder = fs::read_dir(path.with_file_name("."))
-                .into_iter()
-                .flatten()
-                .flatten();
-            let mut siblings: Vec<PathBuf> = folder
-                .map(|entry| path.with_file_name(entry.file_name()))
-                .collect();
-            siblings.retain(|file| {
-                file.extension()
-                    .is_some_and(|extension| extension.eq_ignore_ascii_case("xsd"))
-            });
-            siblings.sort();
-            for sibling in siblings {
-                // A broken neighbour is no fault of this schema; a name that stays unresolved is reported.
-                let _ = Source::read(&sibling).and_then(|source| schemas.add(source));
-            }
-            let _ = schemas.follow_locations();
+            schemas.add_siblings();
         }
         Ok(schemas)
+    }
+
+    /// Adds the schemas in the folder of the first, where those that it names by .NET type or by
+    /// namespace alone most likely are.
+    pub fn add_siblings(&mut self) {
+        let path = self.first().path().to_owned();
+        let folder = fs::read_dir(path.with_file_name("."))
+            .into_iter()
+            .flatten()
+            .flatten();
+        let mut siblings: Vec<PathBuf> = folder
+            .map(|entry| path.with_file_name(entry.file_name()))
+            .collect();
+        siblings.retain(|file| {
+            file.extension()
+                .is_some_and(|extension| extension.eq_ignore_ascii_case("xsd"))
+        });
+        siblings.sort();
+        for sibling in siblings {
+            // A broken neighbour is no fault of this schema; a name that stays unresolved is reported.
+            let _ = Source::read(&sibling).and_then(|source| self.add(source));
+        }
+        let _ = self.follow_locations();
     }
 
     /// Adds a file, unless it is there already, and gives its [`Schema::index`].
@@ -103,12 +109,7 @@ impl Schemas {
                     .push(node.id());
             }
         }
-        let stem = source
-            .path()
-            .file_stem()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .to_lowercase();
+        let stem = source::stem_key(source.path());
         let file = File {
             source,
             type_name: None,
@@ -173,11 +174,7 @@ impl Schemas {
         if let Some(declared) = self.by_type_name.get(type_name) {
             return declared.iter().map(|&index| self.get(index)).collect();
         }
-        let last = type_name
-            .rsplit('.')
-            .next()
-            .unwrap_or(type_name)
-            .to_lowercase();
+        let last = source::type_name_key(type_name);
         let by_stem = self
             .by_stem
             .get(&last)
@@ -208,10 +205,6 @@ impl Schemas {
     pub fn iter(&self) -> impl Iterator<Item = Schema<'_>> {
         (0..self.files.len()).map(|index| self.get(index))
     }
-}
-
-fn identity(path: &Path) -> PathBuf {
-    fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())
 }
 
 /// One schema file.
@@ -280,6 +273,43 @@ impl<'s> Schema<'s> {
             Some(root) => vec![root],
             None => self.elements().collect(),
         }
+    }
+
+    /// The global element called `name`, or by default the root that no other element refers to.
+    pub fn root(self, name: Option<&str>) -> Result<Element<'s>, Problem> {
+        let found = match name {
+            Some(name) => self.elements().find(|element| element.name() == name),
+            None => {
+                let references = self
+                    .source()
+                    .root()
+                    .descendants()
+                    .filter_map(|node| node.attribute("ref"));
+                let referred: AHashSet<&str> = references
+                    .filter_map(|name| name.rsplit(':').next())
+                    .collect();
+                let roots = self.roots().into_iter();
+                roots.min_by_key(|root| {
+                    (
+                        root.declaration.flag("abstract"),
+                        referred.contains(root.name()),
+                    )
+                })
+            }
+        };
+        found.ok_or_else(|| {
+            let names: Vec<&str> = self.elements().map(Element::name).collect();
+            self.site().error(match name {
+                Some(name) if !names.is_empty() => {
+                    format!(
+                        "this schema has no global element `{name}`; it has {}",
+                        names.join(", ")
+                    )
+                }
+                _ => "this schema declares no global element, so no document can start from it"
+                    .to_owned(),
+            })
+        })
     }
 
     /// The schemas at a location written in this file: a path or a .NET type name.

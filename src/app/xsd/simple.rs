@@ -3,6 +3,7 @@
 use super::content::MAX_DERIVATION;
 use super::model::{Site, TypeRef};
 use crate::app::Problem;
+use crate::context::Type;
 
 /// A built-in type and the restrictions laid on it.
 #[derive(Clone)]
@@ -45,6 +46,31 @@ impl<'s> SimpleType<'s> {
 
     pub(super) fn restrict(&mut self, restriction: Site<'s>) {
         self.restrictions.insert(0, restriction);
+    }
+
+    pub fn is_number(&self) -> bool {
+        matches!(
+            self.property_type(),
+            Type::Int | Type::Decimal | Type::Double
+        )
+    }
+
+    /// The type of a property that holds such a text.
+    pub fn property_type(&self) -> Type {
+        match self.base {
+            "boolean" => Type::Bool,
+            "byte" | "short" | "int" | "long" | "unsignedByte" | "unsignedShort"
+            | "unsignedInt" => Type::Int,
+            "decimal" | "integer" | "unsignedLong" => Type::Decimal,
+            "positiveInteger" | "negativeInteger" | "nonPositiveInteger" | "nonNegativeInteger" => {
+                Type::Decimal
+            }
+            "float" | "double" => Type::Double,
+            "date" => Type::Date,
+            "time" => Type::Time,
+            "dateTime" => Type::DateTime,
+            _ => Type::String,
+        }
     }
 
     /// The value in force of a facet, such as `maxLength`.

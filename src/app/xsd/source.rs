@@ -117,7 +117,7 @@ pub(crate) fn locate(from: &Path, location: &str) -> Option<PathBuf> {
         match part {
             "" | "." => {}
             ".." if matches!(path.components().next_back(), Some(Component::Normal(_))) => {
-                drop(path.pop())
+                path.pop();
             }
             _ if path.join(part).exists() => path.push(part),
             _ => {
@@ -135,4 +135,26 @@ pub(crate) fn locate(from: &Path, location: &str) -> Option<PathBuf> {
         }
     }
     path.is_file().then_some(path)
+}
+
+/// The same for every way of naming one file.
+pub(crate) fn identity(path: &Path) -> PathBuf {
+    fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())
+}
+
+/// A file's name, in a form that equals the [`type_name_key`] of the .NET type named after it.
+pub(crate) fn stem_key(path: &Path) -> String {
+    letters(&path.file_stem().unwrap_or_default().to_string_lossy())
+}
+
+/// The last part of a .NET type name, without the punctuation that stands for a file name's dots and spaces.
+pub(crate) fn type_name_key(type_name: &str) -> String {
+    letters(type_name.rsplit('.').next().unwrap_or(type_name))
+}
+
+fn letters(name: &str) -> String {
+    name.chars()
+        .filter(|c| c.is_alphanumeric())
+        .flat_map(char::to_lowercase)
+        .collect()
 }

@@ -249,15 +249,29 @@ fn port_context(
             port.name.as_str().into(),
         );
     }
-    if let Some(ReceiveLocation { name, address, .. }) = location {
+    if let Some(ReceiveLocation {
+        name,
+        address,
+        transport,
+        ..
+    }) = location
+    {
         context.set(system::RECEIVE_LOCATION_NAME, Role::Written, name.into());
         context.set(
             system::INBOUND_TRANSPORT_LOCATION,
             Role::Promoted,
             (&public_address(address)).into(),
         );
-        if let Some((scheme, _)) = address.split_once(':') {
-            let transport = scheme.to_ascii_uppercase().replace("HTTPS", "HTTP");
+        let by_scheme = || {
+            Some(
+                address
+                    .split_once(':')?
+                    .0
+                    .to_ascii_uppercase()
+                    .replace("HTTPS", "HTTP"),
+            )
+        };
+        if let Some(transport) = transport.clone().or_else(by_scheme) {
             context.set(
                 system::INBOUND_TRANSPORT_TYPE,
                 Role::Promoted,
