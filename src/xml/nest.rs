@@ -19,7 +19,8 @@ pub(super) struct Frame {
 
 /// Frame 0 stands for the document: it wants its child, and no end tag matches it.
 pub(super) struct Nest {
-    /// Never shrinks; only `..=depth` is in use.
+    /// Never shrinks; only `..=depth` is in use. The others want nothing, which spares the kernel a
+    /// store for each element.
     pub frames: Vec<Frame>,
     pub depth: usize,
     long_names: Vec<u8>,
@@ -41,6 +42,9 @@ impl Nest {
     }
 
     pub fn clear(&mut self) {
+        self.frames[1..=self.depth]
+            .iter_mut()
+            .for_each(|frame| frame.want = Want::NOTHING);
         self.depth = 0;
         self.long_names.clear();
     }
@@ -76,6 +80,7 @@ impl Nest {
         if len > INLINE_NAME {
             self.long_names.truncate(self.long_names.len() - len);
         }
+        self.frames[self.depth].want = Want::NOTHING;
         self.depth -= 1;
     }
 }

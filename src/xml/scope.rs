@@ -149,8 +149,12 @@ impl Scope {
     pub fn knows(&self, tag: &[u8; 128], len: usize) -> bool {
         let before = len.wrapping_sub(1) % 64;
         let known = &self.known[Known::slot([tag[before], tag[before + 1]])];
-        let name = Key::from_le_bytes(*tag[1..].first_chunk().expect("a key is shorter"));
-        name & known.mask == known.text
+        let (words, _) = tag[1..].as_chunks();
+        let matches = |half: usize| {
+            u64::from_le_bytes(words[half]) & (known.mask >> (64 * half)) as u64
+                == (known.text >> (64 * half)) as u64
+        };
+        matches(0) && (len < 8 || matches(1))
     }
 
     /// Makes [`knows`](Self::knows) true of a binding, if its prefix is short.

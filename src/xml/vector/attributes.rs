@@ -121,57 +121,21 @@ pub(super) fn usual<S: Simd>(
     repeats: &mut Repeats,
     from: usize,
 ) -> Option<usize> {
-    let mut at = from;
-    let mut count = 0;
-    loop {
-        let (bytes, block) = (window.at(at), window.block(at));
-        let quotes = simd.find(block, b'"');
-        let opens = quotes & simd.find(block, b'=') << 1;
-        let classes = Classes {
-            spaces: spaces(simd, block),
-            names: !simd.mask(
-                block,
-                #[inline(always)]
-                |bytes| Kinds::of(simd, bytes).others(),
-            ),
-            initials: !simd.mask(
-                block,
-                #[inline(always)]
-                |bytes| Kinds::of(simd, bytes).odd_initials(),
-            ),
-            opens,
-            closes: quotes ^ opens,
-        };
-        let Round {
-            mut starts,
-            mut equals,
-            next,
-        } = classes.round()?;
-        if count == 0 {
-            if let Next::End(end) = next
-                && equals & equals.wrapping_sub(1) == 0
-            {
-                return Some(at + end);
-            }
+    let first = usual_round(simd, window.block(from))?;
+    if let Next::End(end) = first.next {
+        if first.equals & first.equals.wrapping_sub(1) != 0 {
             repeats.next_tag();
+            repeats.sample_all(window.at(from), &first)?;
         }
-        count += equals.count_ones() as usize;
-        while equals != 0 {
-            let (start, end) = (
-                starts.trailing_zeros() as usize,
-                equals.trailing_zeros() as usize,
-            );
-            // The shortest name and what follows it are three bytes.
-            let sample = u32::from_le_bytes(*array(&bytes[start..])) << 8
-                | u32::from(bytes[(end + 63) % 64]);
-            if repeats.suspects(u64::from(sample) + ((end as u64).wrapping_sub(start as u64) << 32))
-            {
-                return None;
-            }
-            starts &= starts.wrapping_sub(1);
-            equals &= equals - 1;
-        }
-        at = match next {
+        return Some(from + end);
+    }
+
+    let (mut at, mut round, mut count) = (from, first, 0);
+    repeats.next_tag();
+    loop {
+        count += round.equals.count_ones() as usize;
+        repeats.sample_all(window.at(at), &round)?;
+        at = match round.next {
             Next::End(end) => return (count <= MOST_USUAL).then_some(at + end),
             Next::Round(step) => at + step,
             Next::Value => after_quote(simd, window, at + 64, b'"')?,
@@ -179,7 +143,30 @@ pub(super) fn usual<S: Simd>(
         if at >= window.len {
             return None;
         }
+        round = usual_round(simd, window.block(at))?;
     }
+}
+
+#[inline(always)]
+fn usual_round<S: Simd>(simd: S, block: &Block) -> Option<Round> {
+    let quotes = simd.find(block, b'"');
+    let opens = quotes & simd.find(block, b'=') << 1;
+    let classes = Classes {
+        spaces: spaces(simd, block),
+        names: !simd.mask(
+            block,
+            #[inline(always)]
+            |bytes| Kinds::of(simd, bytes).others(),
+        ),
+        initials: !simd.mask(
+            block,
+            #[inline(always)]
+            |bytes| Kinds::of(simd, bytes).odd_initials(),
+        ),
+        opens,
+        closes: quotes ^ opens,
+    };
+    classes.round()
 }
 
 /// Notices that an attribute may have the name of an earlier one in its tag.
@@ -200,6 +187,29 @@ impl Repeats {
     #[inline(always)]
     fn next_tag(&mut self) {
         self.tag = self.tag.wrapping_add(1);
+    }
+
+    /// Notes the names of a round, unless one of them may be a repeat.
+    #[inline(always)]
+    fn sample_all(&mut self, bytes: &[u8; 256], round: &Round) -> Option<()> {
+        let (mut starts, mut equals) = (round.starts, round.equals);
+        while equals != 0 {
+            let (start, end) = (
+                starts.trailing_zeros() as usize,
+                equals.trailing_zeros() as usize,
+            );
+            // The shortest name and what follows it are three bytes.
+            let ends = u32::from_le_bytes(*array(&bytes[start..])) << 8
+                | u32::from(bytes[end.wrapping_sub(1) % 64]);
+            if self.suspects(u64::from(
+                ends.wrapping_add((end as u32).wrapping_sub(start as u32) << 6),
+            )) {
+                return None;
+            }
+            starts &= starts.wrapping_sub(1);
+            equals &= equals - 1;
+        }
+        Some(())
     }
 
     /// Notes a number that depends only on a name, and says if this tag may have had it before.

@@ -43,7 +43,7 @@ impl<S: Simd> Kinds<S> {
 }
 
 /// Copies the first `len` bytes of `block`, and returns the mask of those that would end a prefix
-/// or a local name. The last is always among them.
+/// or a local name. Those not copied are all among them.
 #[inline(always)]
 pub(super) fn copy_and_delimit<S: Simd>(
     simd: S,
@@ -51,7 +51,7 @@ pub(super) fn copy_and_delimit<S: Simd>(
     copy: &mut Block,
     len: usize,
 ) -> u64 {
-    let mut ends = 1 << (len - 1);
+    let mut ends = beyond(len);
     for part in 0..len / S::WIDTH {
         let at = part * S::WIDTH;
         let bytes = simd.load(&block[at..]);
@@ -59,6 +59,17 @@ pub(super) fn copy_and_delimit<S: Simd>(
         ends |= Kinds::of(simd, bytes).others() << at;
     }
     ends
+}
+
+/// The second place in a mask from [`copy_and_delimit`], or `len` if there is none before that.
+#[inline(always)]
+pub(super) fn second_end(ends: u64, len: usize) -> usize {
+    (ends & ends.wrapping_sub(1) | beyond(len)).trailing_zeros() as usize
+}
+
+#[inline(always)]
+fn beyond(len: usize) -> u64 {
+    u64::MAX.unbounded_shl(len as u32)
 }
 
 /// How many of their first `len` bytes two blocks have in common before they differ.

@@ -3,6 +3,11 @@
 /// The unit of the kernel's work. A mask has a bit for each byte, the first byte's lowest.
 pub(super) type Block = [u8; 64];
 
+/// Tells the compiler that the branch it is in should not be given registers at others' expense.
+#[cold]
+#[inline(always)]
+pub(super) fn rarely() {}
+
 /// One set of vector instructions. Owning a value proves that the processor has them.
 ///
 /// Every method is inlined, and compiles to those instructions only inside [`Simd::enter`].

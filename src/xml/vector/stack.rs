@@ -56,11 +56,11 @@ impl<'a> Stack<'a> {
         unsafe { &*self.top }
     }
 
-    /// The frame above the top, if there is one. Fill it in, then [`push`](Self::push).
+    /// The top frame and the one above it, if there is one. Fill that in, then [`push`](Self::push).
     #[inline(always)]
-    pub fn spare(&mut self) -> Option<&mut Frame> {
-        // SAFETY: below `last`, the next frame is in the slice too; `self` borrows it uniquely.
-        (self.top != self.last).then(|| unsafe { &mut *self.top.add(1) })
+    pub fn top_and_spare(&mut self) -> Option<(&Frame, &mut Frame)> {
+        // SAFETY: below `last`, the next frame is in the slice too; `self` borrows both uniquely.
+        (self.top != self.last).then(|| unsafe { (&*self.top, &mut *self.top.add(1)) })
     }
 
     #[inline(always)]

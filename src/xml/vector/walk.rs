@@ -8,13 +8,14 @@ use std::ops::Range;
 
 use super::attributes::{self, Qualified, Repeats};
 use super::name;
-use super::simd::Simd;
+use super::simd::{Simd, rarely};
 use super::stack::Stack;
 use super::window::{Marks, Window, array};
 use crate::xml::event::Name;
 use crate::xml::input::Input;
+use crate::xml::nest::Frame;
 use crate::xml::plain::Stage;
-use crate::xml::scope::Scope;
+use crate::xml::scope::{BindingId, Scope};
 use crate::xml::{EndTag, Flow, Limits, StartTag, Text, Visitor, Want, chars};
 
 /// Why a walk ended. Indices are the window's.
@@ -29,14 +30,6 @@ pub(super) enum Exit {
     Stop,
 }
 
-/// Why the hot loop paused at a mark.
-enum Pause {
-    /// A start tag that is checked, and is in the spare frame, but may have to be reported.
-    Wanted(Tag),
-    /// An item that it has not dealt with at all.
-    At(usize),
-}
-
 /// A start tag that has been checked.
 #[derive(Clone, Copy)]
 struct Tag {
@@ -46,6 +39,7 @@ struct Tag {
     local: usize,
     /// The index of the `>` or `/>`.
     close: usize,
+    binding: BindingId,
 }
 
 /// One walk over a window, with the parts of the document's state that it changes.
@@ -74,122 +68,127 @@ impl<S: Simd> Walk<'_, S> {
         }
         loop {
             // The root's tag and the one after wanted text would only pause the hot loop.
-            let pause = if self
+            if !self
                 .stack
                 .top()
                 .want
                 .intersects(Want::TEXT | Want::DOCUMENT)
             {
-                Pause::At(self.marks.take(self.window))
-            } else {
                 self.simd.enter(
                     #[inline(always)]
                     || self.pass_unwanted(),
-                )
+                );
+            }
+            let Some(at) = self.marks.next() else {
+                return Break(Exit::Done);
             };
-            let (tag, outer_bindings) = match pause {
-                Pause::Wanted(tag) => (tag, self.scope.len()),
-                Pause::At(at) => match *self.window.at(at) {
-                    [b'<', b'/', ..] => {
-                        self.end_tag(at)?;
-                        continue;
-                    }
-                    [b'<', first, ..] if chars::starts_name(first) => {
-                        let outer_bindings = self.scope.len();
-                        let Some(tag) = self.simd.enter(
-                            #[inline(always)]
-                            || self.start_tag(at),
-                        ) else {
-                            self.scope.truncate(outer_bindings);
-                            return Break(self.give_up(at));
-                        };
-                        (tag, outer_bindings)
-                    }
-                    _ => {
-                        self.other(at)?;
-                        continue;
-                    }
-                },
-            };
-            self.open(tag, outer_bindings)?;
+            match *self.window.at(at) {
+                [b'<', b'/', ..] => self.end_tag(at)?,
+                [b'<', first, ..] if chars::starts_name(first) => {
+                    let outer_bindings = self.scope.len();
+                    let Some(tag) = self.start_tag(at) else {
+                        self.scope.truncate(outer_bindings);
+                        return Break(self.give_up(at));
+                    };
+                    self.open(tag, outer_bindings)?;
+                }
+                _ => self.other(at)?,
+            }
         }
     }
 
+    /// Leaves the next mark at the first item that it cannot deal with.
     #[inline(always)]
-    fn pass_unwanted(&mut self) -> Pause {
+    fn pass_unwanted(&mut self) {
         let Self { simd, window, .. } = *self;
         let (scope, repeats) = (&*self.scope, &mut *self.repeats);
         let (mut marks, mut stack) = (self.marks.clone(), self.stack.lend());
-        let pause = loop {
-            let at = marks.take(window);
+        while let Some(at) = marks.peek() {
             let bytes = window.at(at);
             if bytes.starts_with(b"</") {
                 if stack.top().want != Want::NOTHING
-                    || !closes(simd, bytes, &stack, Self::SHORT_NAME)
+                    || !closes(simd, bytes, stack.top(), Self::SHORT_NAME)
                 {
-                    break Pause::At(at);
+                    break;
                 }
                 stack.pop();
+                marks.next();
                 continue;
             }
             if bytes[0] != b'<' || !chars::starts_name(bytes[1]) {
+                rarely();
                 if bytes.starts_with(b"&amp;") {
-                    continue;
-                }
-                if bytes.starts_with(b"<!--")
+                    marks.next();
+                } else if bytes.starts_with(b"<!--")
                     && let Some(last) = section_end(simd, window, at + 4, b'-')
                     && window.at(last)[0] == b'>'
                 {
                     marks.skip_to(last);
-                    continue;
+                } else {
+                    break;
                 }
-                break Pause::At(at);
+                continue;
             }
 
-            let interest = stack.top().want;
-            let Some(frame) = stack.spare() else {
-                break Pause::At(at);
+            let Some((parent, frame)) = stack.top_and_spare() else {
+                break;
             };
             let name: &[u8; 128] = array(&bytes[1..]);
             let ends = name::copy_and_delimit(simd, array(name), &mut frame.name, Self::SHORT_NAME);
             let mut len = ends.trailing_zeros() as usize;
-            let mut local = 0;
             if name[len] == b':' {
-                if !name::divides(name, len) || !scope.knows(array(bytes), len) {
-                    break Pause::At(at);
+                let prefix = len;
+                len = name::second_end(ends, Self::SHORT_NAME);
+                if !chars::starts_name(name[prefix + 1])
+                    || !scope.knows(array(bytes), prefix)
+                    || is_heard(parent.want, name, prefix + 1, len)
+                {
+                    break;
                 }
-                local = len + 1;
-                len = (ends & (ends - 1)).trailing_zeros() as usize;
+            } else if is_heard(parent.want, name, 0, len) {
+                break;
             }
-            (frame.name_len, frame.want) = (len, Want::NOTHING);
+            frame.name_len = len;
 
-            let mut close = at + 1 + len;
+            let mut after = marks.clone();
+            after.next();
             if name[len] != b'>' {
-                let Some(end) = attributes::usual(simd, window, repeats, close) else {
-                    break Pause::At(at);
+                let Some(close) = attributes::usual(simd, window, repeats, at + 1 + len) else {
+                    break;
                 };
-                close = end;
                 // A mark in a value is for the slower routine.
-                if !ends_tag(window, close) || marks.peek(window) <= close {
-                    break Pause::At(at);
+                if after.peek().is_none_or(|mark| mark <= close) {
+                    break;
+                }
+                if window.at(close).starts_with(b"/>") {
+                    marks = after;
+                    continue;
+                }
+                if window.at(close)[0] != b'>' {
+                    break;
                 }
             }
-            if interest != Want::NOTHING && is_heard(interest, name, local, len) {
-                break Pause::Wanted(Tag {
-                    at,
-                    len,
-                    local,
-                    close,
-                });
-            }
-            if name[len] == b'>' || window.at(close)[0] == b'>' {
+            marks = after;
+            // Half of all elements hold only text, and need never be on the stack.
+            if marks
+                .peek()
+                .map(|mark| window.at(mark))
+                .is_none_or(|next| !next.starts_with(b"</"))
+            {
                 stack.push();
+            } else if marks
+                .peek()
+                .is_some_and(|mark| closes(simd, window.at(mark), frame, Self::SHORT_NAME))
+            {
+                marks.next();
+            } else {
+                stack.push();
+                break;
             }
-        };
+        }
         self.marks = marks;
         let depth = stack.depth();
         self.stack.go_to(depth);
-        pause
     }
 
     /// Checks any start tag that the kernel can, and puts its name in the spare frame.
@@ -203,11 +202,11 @@ impl<S: Simd> Walk<'_, S> {
         } = *self;
         let name: &[u8; 128] = array(&window.at(at)[1..]);
         // Only the plain routine adds frames, and never past the limit on depth.
-        let frame = self.stack.spare()?;
+        let (_, frame) = self.stack.top_and_spare()?;
         let ends = name::copy_and_delimit(simd, array(name), &mut frame.name, 64);
         let first = ends.trailing_zeros() as usize;
-        let (local, len) = if name::divides(name, first) && first < 63 {
-            (first + 1, (ends & (ends - 1)).trailing_zeros() as usize)
+        let (local, len) = if first < 63 && name::divides(name, first) {
+            (first + 1, name::second_end(ends, 64))
         } else {
             (0, first)
         };
@@ -215,30 +214,51 @@ impl<S: Simd> Walk<'_, S> {
 
         let mut close = at + 1 + len;
         if !ends_tag(window, close) {
-            close = Qualified {
-                simd,
-                window,
-                repeats: self.repeats,
-                scope: self.scope,
-                limits,
+            let (repeats, scope, from) = (&mut *self.repeats, &mut *self.scope, close);
+            let usual = |end: &usize| ends_tag(window, *end);
+            close = simd.enter(
+                #[inline(always)]
+                || {
+                    if !window.at(from).starts_with(b" xmlns")
+                        && let Some(close) =
+                            attributes::usual(simd, window, repeats, from).filter(usual)
+                    {
+                        return Some(close);
+                    }
+                    Qualified {
+                        simd,
+                        window,
+                        repeats,
+                        scope,
+                        limits,
+                    }
+                    .read(from)
+                    .filter(usual)
+                },
+            )?;
+            if close >= window.len {
+                return None;
             }
-            .read(close)?;
-            while self.marks.peek(window) <= close {
-                let bytes = window.at(self.marks.take(window));
+            while self.marks.peek().is_some_and(|mark| mark < close) {
+                let bytes = window.at(self.marks.next()?);
                 if bytes[0] != b']' && !is_reference(bytes) {
                     return None;
                 }
             }
         }
+        let mut binding = self.scope.default();
         if local != 0 {
-            let binding = name::binding(self.scope, name, first)?;
-            self.scope.remember(binding);
+            binding = name::binding(self.scope, name, first)?;
+            if !self.scope.knows(array(window.at(at)), first) {
+                self.scope.remember(binding);
+            }
         }
-        ends_tag(window, close).then_some(Tag {
+        Some(Tag {
             at,
             len,
             local,
             close,
+            binding,
         })
     }
 
@@ -251,6 +271,7 @@ impl<S: Simd> Walk<'_, S> {
             len,
             local,
             close,
+            binding,
         }: Tag,
         outer_bindings: usize,
     ) -> ControlFlow<Exit> {
@@ -264,9 +285,6 @@ impl<S: Simd> Walk<'_, S> {
         if is_heard(interest, name, local, len) {
             *self.stage = Stage::Root;
             let start = window.start + at + 1;
-            let binding = local
-                .checked_sub(1)
-                .and_then(|len| name::binding(self.scope, name, len));
             want = self.visitor.start(&StartTag {
                 input: self.input,
                 scope: self.scope,
@@ -276,7 +294,7 @@ impl<S: Simd> Walk<'_, S> {
                     end: start + len,
                 },
                 end: window.start + end,
-                binding: binding.unwrap_or(self.scope.default()),
+                binding,
                 outer_bindings,
                 depth: self.stack.depth() + 1,
             });
@@ -290,7 +308,7 @@ impl<S: Simd> Walk<'_, S> {
         if empty {
             return self.close(want, outer_bindings, end..end);
         }
-        if let Some(frame) = self.stack.spare() {
+        if let Some((_, frame)) = self.stack.top_and_spare() {
             (frame.want, frame.outer_bindings) = (want, outer_bindings);
         }
         self.stack.push();
@@ -303,13 +321,16 @@ impl<S: Simd> Walk<'_, S> {
 
     #[inline(always)]
     fn end_tag(&mut self, at: usize) -> ControlFlow<Exit> {
-        if !closes(self.simd, self.window.at(at), &self.stack, 64) {
+        if !closes(self.simd, self.window.at(at), self.stack.top(), 64) {
             return Break(self.give_up(at));
         }
         let frame = self.stack.top();
         let (want, outer_bindings, end) =
             (frame.want, frame.outer_bindings, at + frame.name_len + 3);
         self.stack.pop();
+        if let Some((_, frame)) = self.stack.top_and_spare() {
+            frame.want = Want::NOTHING;
+        }
         self.close(want, outer_bindings, at..end)
     }
 
@@ -349,7 +370,7 @@ impl<S: Simd> Walk<'_, S> {
     #[inline(always)]
     fn text(&mut self, start: usize) -> ControlFlow<Exit> {
         let window = self.window;
-        let end = self.marks.peek(window);
+        let end = self.marks.peek().unwrap_or(window.len);
         if window.at(end)[0] != b'<' || window.at(end)[1] == b'!' {
             return Break(Exit::Plain(start));
         }
@@ -381,7 +402,6 @@ impl<S: Simd> Walk<'_, S> {
             return Continue(());
         }
         let (opening, closer) = match *bytes {
-            _ if at == window.len => return Break(Exit::Done),
             [b'<', b'!', b'-', b'-', ..] => (4, b'-'),
             _ if bytes.starts_with(b"<![CDATA[") => (9, b']'),
             _ => return Break(self.give_up(at)),
@@ -406,10 +426,10 @@ impl<S: Simd> Walk<'_, S> {
     }
 }
 
-/// Whether `bytes` begin with the end tag of the top frame, and its name is no longer than `longest`.
+/// Whether `bytes` begin with the end tag of `frame`, and its name is no longer than `longest`.
 #[inline(always)]
-fn closes<S: Simd>(simd: S, bytes: &[u8; 256], stack: &Stack<'_>, longest: usize) -> bool {
-    let (name, frame) = (&bytes[2..], stack.top());
+fn closes<S: Simd>(simd: S, bytes: &[u8; 256], frame: &Frame, longest: usize) -> bool {
+    let name = &bytes[2..];
     frame.name_len <= name::common_len(simd, array(name), &frame.name, longest)
         && name[frame.name_len] == b'>'
 }
@@ -422,11 +442,12 @@ fn ends_tag(window: &Window, at: usize) -> bool {
 /// Whether a parent with this `interest` is to hear of a child of this name.
 #[inline(always)]
 fn is_heard(interest: Want, name: &[u8; 128], local: usize, len: usize) -> bool {
-    interest.intersects(Want::child_like(
-        name[local % 128],
-        name[(len + 127) % 128],
-        len.wrapping_sub(local),
-    ))
+    interest != Want::NOTHING
+        && interest.intersects(Want::child_like(
+            name[local % 128],
+            name[(len + 127) % 128],
+            len.wrapping_sub(local),
+        ))
 }
 
 /// The index after the first two `closer`s together from `at`, if that is in the window.

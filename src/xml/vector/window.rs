@@ -130,30 +130,25 @@ impl Window {
     }
 }
 
-/// The marks that are still to be read. Past the last, there is always one at the window's `len`.
+/// The marks that are still to be read.
 #[derive(Clone)]
 pub(super) struct Marks<'a>(std::slice::Iter<'a, u16>);
 
 impl Marks<'_> {
     #[inline(always)]
-    pub fn take(&mut self, window: &Window) -> usize {
-        self.0.next().map_or(window.len, |&mark| usize::from(mark))
+    pub fn next(&mut self) -> Option<usize> {
+        self.0.next().map(|&mark| usize::from(mark) % SPAN)
     }
 
     #[inline(always)]
-    pub fn peek(&self, window: &Window) -> usize {
-        self.clone().take(window)
+    pub fn peek(&self) -> Option<usize> {
+        self.clone().next()
     }
 
     /// Drops those before `at`.
     #[inline(always)]
     pub fn skip_to(&mut self, at: usize) {
-        while self
-            .0
-            .as_slice()
-            .first()
-            .is_some_and(|&mark| usize::from(mark) < at)
-        {
+        while self.peek().is_some_and(|mark| mark < at) {
             self.0.next();
         }
     }
