@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::{Activation, Located, Problem, ReceivePort, SendGroup, SendPort};
+use super::{Activation, Hosting, Located, Problem, ReceivePort, SendGroup, SendPort};
 use crate::context::Property;
 use crate::xml::Limits;
 
@@ -41,6 +41,8 @@ pub struct App {
     pub max_filter_nesting: Option<usize>,
     /// Bounds on what a document may hold.
     pub limits: Limits,
+    /// What only a host uses.
+    pub hosting: Hosting,
     /// What loading found doubtful or unsupported, apart from what ports list themselves.
     pub notes: Vec<Problem>,
 }

@@ -94,6 +94,7 @@ fn read_top(mut top: Table<'_>, app: &mut App) {
         let message = read_message(table, &app.folder);
         app.messages.push(message);
     }
+    app.hosting.read(&mut top);
     file_ports::read(&mut top, app);
 }
 

@@ -104,6 +104,7 @@ fn read_receive(table: &mut Table<'_>, port: &mut ReceivePort) {
     }
     table.set("route_failed", &mut port.route_failed);
     table.set("two_way", &mut port.two_way);
+    port.intake.read(table);
 
     // Naming a pipeline replaces all that was imported as one: maps, components and settings.
     if let Some(pipeline) = table.get("pipeline") {
@@ -146,11 +147,15 @@ fn read_send(table: &mut Table<'_>, port: &mut SendPort) {
     port.filter = table.text("filter").or(port.filter.take());
     table.set("compare", &mut port.compare);
     read_send_pipeline(table, &mut port.pipeline);
+    table.set("dynamic", &mut port.dynamic);
+    if let Some(allow) = table.texts("allow") {
+        port.allow = allow;
+        port.to.get_or_insert_with(|| Destination::new(""));
+    }
     read_destination(table, &mut port.to);
     if let Some(mut backup) = table.take("backup").and_then(Item::table) {
         read_destination(&mut backup, &mut port.backup);
     }
-    table.set("dynamic", &mut port.dynamic);
     table.set("two_way", &mut port.two_way);
     table.set("enabled", &mut port.enabled);
     table.set("ordered", &mut port.ordered);
@@ -215,6 +220,9 @@ fn read_destination(table: &mut Table<'_>, destination: &mut Option<Destination>
         .and_then(|item| item.duration())
         .or(to.timeout);
     to.content_type = table.get("content_type").or(to.content_type);
+    table.set("concurrency", &mut to.concurrency);
+    to.token = table.text("token").or(to.token);
+    to.ca = super::hosting::path(table, "ca").or(to.ca);
     *destination = addressed.then_some(to);
 }
 

@@ -4,6 +4,7 @@ mod biztalk;
 mod description;
 mod file;
 mod file_ports;
+mod hosting;
 mod ports;
 mod problem;
 mod table;
@@ -11,6 +12,7 @@ pub(crate) mod xsd;
 
 pub use biztalk::{Promoted, QuickPromotion};
 pub use description::{App, Field, MessageType, Promotion};
+pub use hosting::{Hosting, Intake};
 pub use ports::{
     Activation, CopyMode, Destination, ProcessingInstructions, ReceiveFormat, ReceiveLocation,
     ReceivePipeline, ReceivePort, SendFormat, SendGroup, SendPipeline, SendPort,

@@ -1,10 +1,11 @@
 //! Ports, their pipelines, and the other holders of subscriptions.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::{Located, Problem};
+use super::{Intake, Located, Problem};
 use crate::filter::Compare;
 
 /// A way in for messages.
@@ -21,6 +22,8 @@ pub struct ReceivePort {
     pub route_failed: bool,
     /// Whether the sender waits for a response.
     pub two_way: bool,
+    /// How a host takes input at its locations.
+    pub intake: Intake,
 }
 
 impl ReceivePort {
@@ -136,6 +139,8 @@ pub struct SendPort {
     pub backup: Option<Destination>,
     /// Whether each message's `BTS.OutboundTransportLocation` gives its address.
     pub dynamic: bool,
+    /// The folders and URLs under which a dynamic port may send. `to` then gives only the settings.
+    pub allow: Vec<Located>,
     /// Whether the destination's response is published.
     pub two_way: bool,
     /// Whether a host sends at all.
@@ -162,6 +167,7 @@ impl SendPort {
             to: None,
             backup: None,
             dynamic: false,
+            allow: Vec::new(),
             two_way: false,
             enabled: true,
             ordered: false,
@@ -204,6 +210,12 @@ pub struct Destination {
     pub content_type: Option<String>,
     /// How long one try may take.
     pub timeout: Option<Duration>,
+    /// How many messages may be on their way there at once; 16 by default.
+    pub concurrency: usize,
+    /// The bearer token of an HTTP request. `${NAME}` reads the environment.
+    pub token: Option<Located>,
+    /// A PEM file of the certificates to trust, in place of the system's.
+    pub ca: Option<Located<PathBuf>>,
     /// Why a host cannot send there, if it cannot.
     pub unsupported: Option<Problem>,
 }
@@ -218,6 +230,9 @@ impl Destination {
             copy_mode: CopyMode::default(),
             content_type: None,
             timeout: None,
+            concurrency: 16,
+            token: None,
+            ca: None,
             unsupported: None,
         }
     }

@@ -23,9 +23,14 @@ pub(crate) struct Inlets {
     /// Each port's name, the inlet that stands for it, and its locations' names and inlets.
     ports: Vec<(String, usize, Vec<(String, usize)>)>,
     by_name: AHashMap<String, usize>,
+    /// The inlet of [`Inlets::NO_PORT`].
+    portless: usize,
 }
 
 impl Inlets {
+    /// Stands for the plain XML pipeline, for what comes by no receive port, such as a response.
+    pub const NO_PORT: &str = "\0";
+
     pub(super) fn compile(app: &App, catalog: &Catalog, problems: &mut Problems) -> Inlets {
         problems.check_names(
             "receive port",
@@ -60,9 +65,7 @@ impl Inlets {
             };
             ports.push((port.name.value.clone(), primary, locations));
         }
-        if ports.is_empty() {
-            add(None, None, problems);
-        }
+        let portless = add(None, None, problems);
         check_duplicate_types(app, catalog, &all, problems);
         // Locations that share a pipeline would each report its faults.
         let mut seen = AHashSet::new();
@@ -78,6 +81,7 @@ impl Inlets {
             all,
             ports,
             by_name,
+            portless,
         }
     }
 
@@ -85,7 +89,8 @@ impl Inlets {
     #[inline]
     pub fn find(&self, port: Option<&str>, location: Option<&str>) -> Result<usize, Error> {
         let (_, primary, locations) = match (port, &self.ports[..]) {
-            (None, []) if location.is_none() => return Ok(0),
+            (None, []) if location.is_none() => return Ok(self.portless),
+            (Some(Self::NO_PORT), _) => return Ok(self.portless),
             (None, [only]) => only,
             _ => {
                 let at = port.and_then(|port| self.by_name.get(port));
