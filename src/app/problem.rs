@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use serde::ser::{Serialize, SerializeStruct, Serializer};
 
 /// Where something was written. The default stands for "in code".
 #[derive(Clone, Default)]
@@ -197,6 +198,17 @@ impl Problem {
             origin,
             excerpt: None,
         }
+    }
+}
+
+impl Serialize for Problem {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut object = serializer.serialize_struct("Problem", 4)?;
+        object.serialize_field("severity", &self.severity.to_string())?;
+        object.serialize_field("message", &self.message)?;
+        object.serialize_field("file", &self.origin.path().map(Path::to_string_lossy))?;
+        object.serialize_field("line", &self.origin.line())?;
+        object.end()
     }
 }
 

@@ -1,5 +1,6 @@
 //! The router, its workers and the worker pool.
 
+mod check;
 mod compile;
 mod explain;
 mod failed;
@@ -17,6 +18,9 @@ use std::sync::Arc;
 use crate::app::{App, LoadError};
 use crate::context::{Body, Context, Schema};
 use crate::xml::Level;
+pub use check::{
+    PortReport, PromotionReport, Report, SubscriberKind, SubscriptionReport, TypeReport,
+};
 pub(crate) use compile::Compiled;
 pub use explain::{Explanation, Verdict};
 pub use outcome::{Failure, Outcome, Published, Subscriber};

@@ -13,7 +13,8 @@ use crate::app::{App, LoadError, Located, Problem};
 use crate::catalog::Catalog;
 use crate::filter::{Compare, Filter, FilterError};
 use crate::index::Index;
-pub(crate) use inlets::{Inlet, Inlets};
+pub(crate) use inlets::{Inlet, Inlets, public_address};
+pub(crate) use types::find_type;
 
 /// One version of an app, ready to route.
 pub(crate) struct Compiled {
