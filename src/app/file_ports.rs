@@ -185,7 +185,7 @@ fn read_send_pipeline(table: &mut Table<'_>, pipeline: &mut SendPipeline) {
         pipeline.envelopes = envelopes;
     }
     pipeline.declaration = table.get("declaration").or(pipeline.declaration);
-    table.set("bom", &mut pipeline.bom);
+    pipeline.bom = table.get("bom").or(pipeline.bom);
     pipeline.charset = table.text("charset").or(pipeline.charset.take());
     match (
         table.text("append_instructions"),

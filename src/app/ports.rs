@@ -261,8 +261,8 @@ pub struct SendPipeline {
     pub envelopes: Vec<Located>,
     /// `true` writes an XML declaration and `false` strips it; by default it stays as it is.
     pub declaration: Option<bool>,
-    /// Whether to add a byte order mark.
-    pub bom: bool,
+    /// `true` writes a byte order mark and `false` strips it; by default it stays as it is.
+    pub bom: Option<bool>,
     /// The label of the output's encoding; UTF-8 by default.
     pub charset: Option<Located>,
     /// What happens to the processing instructions before the root.

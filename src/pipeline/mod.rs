@@ -9,6 +9,7 @@ mod inherited;
 mod layers;
 mod notes;
 mod receiver;
+pub(crate) mod send;
 mod spill;
 mod splitter;
 mod spool;

@@ -2,11 +2,13 @@
 
 mod check;
 mod compile;
+mod edit;
 mod explain;
 mod failed;
 mod outcome;
 mod pool;
 mod receive;
+mod send;
 mod subscriptions;
 mod tray;
 mod worker;
@@ -22,6 +24,7 @@ pub use check::{
     PortReport, PromotionReport, Report, SubscriberKind, SubscriptionReport, TypeReport,
 };
 pub(crate) use compile::Compiled;
+pub use edit::MessageBuilder;
 pub use explain::{Explanation, Verdict};
 pub use outcome::{Failure, Outcome, Published, Subscriber};
 pub use pool::{Input, Pool, PoolBuilder, PoolReport};

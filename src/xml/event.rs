@@ -81,7 +81,7 @@ impl<'a> StartTag<'a> {
     }
 
     /// The default namespace, if an `xmlns=` is in scope, even an empty one.
-    pub(super) fn default_namespace(&self) -> Option<&'a [u8]> {
+    pub(crate) fn default_namespace(&self) -> Option<&'a [u8]> {
         let binding = self.scope.default();
         (binding != NO_NAMESPACE).then(|| self.scope.uri(binding))
     }

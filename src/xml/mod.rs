@@ -23,13 +23,16 @@ mod visitor;
 mod xpath;
 
 pub use decoder::{Decoder, to_utf8, to_utf8_in};
-pub use edit::{Charset, Framing, Instructions, UnknownCharset};
-pub(crate) use edit::{Editor, Mode, Output, Place, Plan, Prolog, Set, escape};
+pub use edit::{Charset, UnknownCharset};
+pub(crate) use edit::{
+    Editor, Framing, Instructions, Mode, Output, Place, Plan, Prolog, Set, escape,
+};
 pub use error::{Error, ErrorKind};
 pub use event::{Attribute, Attributes, EndTag, StartTag, Text};
 pub use extract::{Extractor, Value, Values};
 pub use level::Level;
 pub use limits::Limits;
+pub(crate) use path::XML_NAMESPACE;
 pub use path::{NameTest, Path, PathError, Predicate, Step, Target};
 pub use position::Position;
 pub use scanner::Scanner;

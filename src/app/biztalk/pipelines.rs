@@ -280,7 +280,7 @@ impl<'a> Pipelines<'a> {
     ) {
         pipeline.format = SendFormat::Xml;
         pipeline.declaration = Some(settings.flag("AddXmlDeclaration", notes).unwrap_or(true));
-        pipeline.bom = settings.flag("PreserveBom", notes).unwrap_or(true);
+        pipeline.bom = settings.flag("PreserveBom", notes).or(Some(true));
         match self.schema_list(
             settings,
             "EnvelopeDocSpecNames",

@@ -1,6 +1,7 @@
 //! Checks an app's description and compiles it.
 
 mod inlets;
+mod outlets;
 mod subscribers;
 mod types;
 
@@ -14,6 +15,7 @@ use crate::catalog::Catalog;
 use crate::filter::{Compare, Filter, FilterError};
 use crate::index::Index;
 pub(crate) use inlets::{Inlet, Inlets, public_address};
+use outlets::Outlets;
 pub(crate) use types::find_type;
 
 /// One version of an app, ready to route.
@@ -22,6 +24,7 @@ pub(crate) struct Compiled {
     /// Its types are in the order of `app.messages`.
     pub catalog: Catalog,
     pub inlets: Inlets,
+    pub outlets: Outlets,
     /// The send ports in the order of `app.send_ports`, then the orchestrations.
     pub subscribers: Vec<String>,
     /// The places of the send ports among them.
@@ -34,6 +37,7 @@ impl Compiled {
         let mut problems = Problems::default();
         let catalog = types::compile(&app, &mut problems);
         let inlets = Inlets::compile(&app, &catalog, &mut problems);
+        let outlets = Outlets::compile(&app, &catalog, &mut problems);
         let index = Index::new(&catalog.schema);
         let send_ports = app
             .send_ports
@@ -46,6 +50,7 @@ impl Compiled {
             app: Arc::new(app),
             catalog,
             inlets,
+            outlets,
             subscribers: Vec::new(),
             index,
         };

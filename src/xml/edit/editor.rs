@@ -26,7 +26,7 @@ pub(crate) trait Plan<'t> {
     fn trie(&mut self, root: &StartTag<'_>) -> Option<&'t Trie>;
 
     /// The value for the `nth` node, from 0, that a path selects; `None` leaves the node alone.
-    fn value(&mut self, path: usize, nth: usize) -> Result<Option<&str>, StreamError>;
+    fn value(&mut self, path: usize, nth: usize) -> Option<&str>;
 
     /// What an error calls the value of a path.
     fn describe(&self, path: usize) -> String;

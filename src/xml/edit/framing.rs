@@ -3,6 +3,7 @@
 use super::Charset;
 use super::markup::Markup;
 use crate::xml::declaration::{self, Declaration};
+use crate::xml::{Extractor, Path};
 
 /// How a document is introduced and encoded when it is sent. The default changes nothing.
 ///
@@ -10,7 +11,7 @@ use crate::xml::declaration::{self, Declaration};
 /// character set outside Unicode always has a declaration and never a mark, and a declaration
 /// always names the character set in use.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Framing {
+pub(crate) struct Framing {
     /// Whether to write a new XML declaration or none; `None` keeps the document's own, if any.
     pub declaration: Option<bool>,
     /// Whether to write a byte order mark; `None` keeps the document's own, if any.
@@ -25,7 +26,7 @@ pub struct Framing {
 ///
 /// New ones are given as they are to be written, such as `<?xml-stylesheet href="a.xsl"?>`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Instructions {
+pub(crate) enum Instructions {
     /// They stay.
     #[default]
     Keep,
@@ -33,8 +34,6 @@ pub enum Instructions {
     Append(String),
     /// These take their place.
     Replace(String),
-    /// They go.
-    Remove,
 }
 
 impl Instructions {
@@ -47,7 +46,7 @@ impl Instructions {
             let declares = declaration::begins(item.as_bytes()) == Some(true);
             item.trim_ascii().is_empty() || (item.starts_with("<?") && !declares)
         });
-        let mut scanner = crate::xml::Extractor::new([crate::xml::Path::default()]);
+        let mut scanner = Extractor::new([Path::default(); 0]);
         if only_instructions && scanner.extract(format!("{text}<a/>").as_bytes()).is_ok() {
             return Ok(());
         }
@@ -125,7 +124,6 @@ impl Framing {
             Instructions::Keep => (true, ""),
             Instructions::Append(text) => (true, text.as_str()),
             Instructions::Replace(text) => (false, text.as_str()),
-            Instructions::Remove => (false, ""),
         };
         items(rest)
             .filter(|item| keep || !item.starts_with("<?"))

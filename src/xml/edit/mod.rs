@@ -13,7 +13,6 @@ mod splice;
 pub use charset::{Charset, UnknownCharset};
 pub(crate) use editor::{Editor, Mode, Plan};
 pub(crate) use escape::{Place, escape};
-pub(crate) use framing::Prolog;
-pub use framing::{Framing, Instructions};
+pub(crate) use framing::{Framing, Instructions, Prolog};
 pub(crate) use output::Output;
 pub(crate) use set::Set;

@@ -59,7 +59,7 @@ impl State {
         place: Place,
     ) -> Result<bool, StreamError> {
         for &path in paths {
-            if let Some(value) = plan.value(path, counts[path] - 1)? {
+            if let Some(value) = plan.value(path, counts[path] - 1) {
                 escaped.clear();
                 return match escape(value, place, escaped) {
                     Ok(()) => Ok(true),

@@ -1,7 +1,7 @@
 //! The plan that overwrites the nodes of one path.
 
 use super::{Mode, Plan};
-use crate::xml::{Path, StartTag, StreamError, Trie};
+use crate::xml::{Path, StartTag, Trie};
 
 /// Gives the nodes of a path their values in turn. The last value serves for all further nodes.
 pub(crate) struct Set<'t, V> {
@@ -24,8 +24,8 @@ impl<'t, V: AsRef<str>> Plan<'t> for Set<'t, V> {
         Some(self.trie)
     }
 
-    fn value(&mut self, _: usize, nth: usize) -> Result<Option<&str>, StreamError> {
-        Ok(self.values.get(nth).or(self.values.last()).map(V::as_ref))
+    fn value(&mut self, _: usize, nth: usize) -> Option<&str> {
+        self.values.get(nth).or(self.values.last()).map(V::as_ref)
     }
 
     fn describe(&self, _: usize) -> String {

@@ -11,6 +11,9 @@ use std::str::FromStr;
 
 pub use parse::PathError;
 
+/// What the prefix `xml` is always bound to.
+pub(crate) const XML_NAMESPACE: &str = "http://www.w3.org/XML/1998/namespace";
+
 /// Selects elements, attributes or text nodes of a document.
 ///
 /// A path starts at the root element, unless it begins with `/` and so names the root too.

@@ -6,9 +6,8 @@ use std::ops::Range;
 
 use xmlparser::XmlCharExt;
 
-use super::{Function, NameTest, Path, Predicate, Step, Target};
+use super::{Function, NameTest, Path, Predicate, Step, Target, XML_NAMESPACE};
 
-const XML_NAMESPACE: &str = "http://www.w3.org/XML/1998/namespace";
 const PREDICATES: &str = "a predicate can be [2], [@name], [@name='value'], \
                           or test local-name(), namespace-uri() or position() with `=`";
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::cursor::{Cursor, nil_mark};
 use super::trie::{NodeId, Trie};
-use crate::xml::{EndTag, Error, ErrorKind, Flow, Position, StartTag, Text, Want, chars};
+use crate::xml::{EndTag, Error, ErrorKind, Flow, Position, StartTag, Text, Want};
 
 /// Hears what a [`Walk`] finds. Paths go by their numbers in the [`Trie`].
 pub(crate) trait Sink {
@@ -48,12 +48,6 @@ impl<'a> Found<'a> {
     #[inline]
     pub(crate) fn bytes(&self) -> &'a [u8] {
         self.bytes
-    }
-
-    /// The value. Costs a pass over it, which [`bytes`](Self::bytes) does not.
-    #[inline]
-    pub(crate) fn as_str(&self) -> &'a str {
-        chars::as_str(self.bytes)
     }
 
     /// Whether it is that of an element marked `xsi:nil`.

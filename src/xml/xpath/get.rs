@@ -118,8 +118,10 @@ impl<'a, P: Printer> Getter<'a, P> {
     /// Keeps the first error, and says whether there has been none.
     #[inline]
     fn keep<T>(&mut self, result: io::Result<T>) -> Option<T> {
-        let value = result.map_err(|error| drop(self.error.get_or_insert(error)));
-        value.ok().filter(|_| self.error.is_none())
+        if self.error.is_some() {
+            return None;
+        }
+        result.map_err(|error| self.error = Some(error)).ok()
     }
 }
 

@@ -1,0 +1,223 @@
+//! Send pipelines.
+
+use std::borrow::Cow;
+use std::io::Write;
+
+use super::Sender;
+use crate::catalog::TypeId;
+use crate::context::{Context, Message, Value, system};
+use crate::xml::{Charset, Framing, Instructions, Output, Prolog};
+use crate::{Error, ErrorKind};
+
+/// One send port's compiled pipeline.
+#[derive(Default)]
+pub(crate) struct Assembler {
+    pub format: SendFormat,
+    /// The envelopes around each message, outermost first.
+    pub envelopes: Vec<TypeId>,
+    pub framing: Framing,
+    /// Why it cannot be used, if it cannot.
+    pub unsupported: Option<String>,
+}
+
+/// What a send port writes. A format other than XML starts from [`Sender::demoted`].
+#[derive(Default)]
+pub(crate) enum SendFormat {
+    #[default]
+    Xml,
+    PassThrough,
+}
+
+impl Sender<'_> {
+    /// Writes the message's body as the port's pipeline has it.
+    pub fn assemble(
+        &self,
+        port: &Assembler,
+        message: &Message<'_>,
+        out: &mut dyn Write,
+    ) -> Result<(), Error> {
+        if let Some(reason) = &port.unsupported {
+            return Err(Error::new(ErrorKind::Unsupported, reason));
+        }
+        match port.format {
+            SendFormat::Xml => self.assemble_xml(port, message, out),
+            SendFormat::PassThrough => Ok(message.body().write_to(out)?),
+        }
+    }
+
+    /// Writes the message's body as UTF-8 XML with its empty nodes filled.
+    pub(super) fn demoted(
+        &self,
+        message: &Message<'_>,
+        prolog: Prolog<'_>,
+        out: &mut Output<'_>,
+    ) -> Result<(), Error> {
+        self.demote(
+            (message.body(), &*self.context_of(message)?),
+            None,
+            prolog,
+            out,
+        )
+    }
+
+    /// The message's context with this app's property ids, in case the app has been reloaded.
+    pub fn context_of<'m>(&self, message: &'m Message<'_>) -> Result<Cow<'m, Context<'m>>, Error> {
+        let (context, schema) = (message.context(), &self.catalog.schema);
+        Ok(if context.schema().is(schema) {
+            Cow::Borrowed(context)
+        } else {
+            Cow::Owned(context.to_schema(schema)?)
+        })
+    }
+
+    fn assemble_xml(
+        &self,
+        port: &Assembler,
+        message: &Message<'_>,
+        out: &mut dyn Write,
+    ) -> Result<(), Error> {
+        let overrides = Overrides::of(message.context());
+        let framing = overrides.framing(&port.framing)?;
+        let envelopes = match overrides.envelopes {
+            None => Cow::Borrowed(&port.envelopes),
+            Some(names) => {
+                let names = names.split('|').filter(|name| !name.trim().is_empty());
+                Cow::Owned(
+                    names
+                        .map(|name| self.type_of_spec(name))
+                        .collect::<Result<_, _>>()?,
+                )
+            }
+        };
+        let name = self.root_name(message)?;
+        if name
+            .as_ref()
+            .is_none_or(|name| self.catalog.named(name.as_bytes()).is_empty())
+        {
+            if overrides.allow_unknown == Some(false) {
+                let what = name.map_or("is not XML".into(), |name| {
+                    format!("has the unknown type {name}")
+                });
+                let text = format!(
+                    "the message {what}, and its XMLNORM.AllowUnrecognizedMessage is false"
+                );
+                return Err(Error::new(ErrorKind::UnknownType, text));
+            }
+            // A receiver that was promised an envelope or a character set gets it wherever it can.
+            let promised = !envelopes.is_empty()
+                || port.framing.charset.is_some()
+                || overrides.charset.is_some();
+            if name.is_none() || !promised {
+                return Ok(message.body().write_to(out)?);
+            }
+        }
+        let (prolog, out) = (
+            Prolog::framed(&framing),
+            &mut Output::new(out, framing.charset.unwrap_or_default()),
+        );
+        if envelopes.is_empty() {
+            self.demoted(message, prolog, out)
+        } else {
+            self.enclose(
+                &envelopes,
+                &*self.context_of(message)?,
+                [message],
+                prolog,
+                out,
+            )
+        }
+    }
+
+    /// The body's message type, or `None` if it is not well-formed XML.
+    fn root_name<'m>(&self, message: &'m Message<'_>) -> Result<Option<Cow<'m, str>>, Error> {
+        // Failed messages, and those from a pass-through port, have no promoted type.
+        if message.context().is_promoted(system::MESSAGE_TYPE) {
+            return Ok(message.message_type().map(Cow::Borrowed));
+        }
+        match self.survey(
+            message.body(),
+            &*self.context_of(message)?,
+            |_| None,
+            |_, _, _| Ok(()),
+        ) {
+            Ok(surveyed) => Ok(Some(surveyed.name.into())),
+            Err(error) if error.kind() == ErrorKind::Io => Err(error),
+            Err(_) => Ok(None),
+        }
+    }
+}
+
+/// The `XMLNORM` properties by which one message overrides its port's settings.
+#[derive(Default)]
+struct Overrides<'c> {
+    charset: Option<&'c str>,
+    source_charset: Option<&'c str>,
+    declaration: Option<bool>,
+    envelopes: Option<&'c str>,
+    allow_unknown: Option<bool>,
+    instruction_option: Option<i64>,
+    instructions: &'c str,
+}
+
+impl<'c> Overrides<'c> {
+    fn of(context: &'c Context<'_>) -> Self {
+        let text = |id| context.get(id).and_then(Value::as_str);
+        let flag = |id| context.get(id).map(|value| value == Value::Bool(true));
+        let option = context.get(system::PROCESSING_INSTRUCTION_OPTION);
+        Overrides {
+            charset: text(system::TARGET_CHARSET).filter(|label| !label.is_empty()),
+            source_charset: text(system::SOURCE_CHARSET),
+            declaration: flag(system::ADD_XML_DECLARATION),
+            envelopes: text(system::ENVELOPE_SPEC_NAME),
+            allow_unknown: flag(system::ALLOW_UNRECOGNIZED_MESSAGE),
+            instruction_option: option.and_then(|value| {
+                if let Value::Int(n) = value {
+                    Some(n)
+                } else {
+                    None
+                }
+            }),
+            instructions: option
+                .and_then(|_| text(system::PROCESSING_INSTRUCTION))
+                .unwrap_or_default(),
+        }
+    }
+
+    fn framing(&self, port: &Framing) -> Result<Framing, Error> {
+        let bad = |property: &str, problem: String| {
+            Error::new(
+                ErrorKind::BadValue,
+                format!("XMLNORM.{property}: {problem}"),
+            )
+        };
+        let declaration = self.declaration.or(port.declaration);
+        let target = self.charset.map(str::parse::<Charset>).transpose();
+        let target = target.map_err(|error| bad("TargetCharset", error.to_string()))?;
+        // Going back to the sender's character set takes a declaration, which is never added unasked.
+        let source = self
+            .source_charset
+            .filter(|_| declaration == Some(true))
+            .and_then(|label| label.parse().ok());
+        let instructions = match self.instruction_option {
+            None => port.instructions.clone(),
+            Some(0) => Instructions::Append(self.instructions.into()),
+            Some(1) => Instructions::Replace(self.instructions.into()),
+            Some(2) => Instructions::Replace(String::new()),
+            Some(other) => {
+                let problem = format!("{other} is not 0 (append), 1 (replace) or 2 (remove)");
+                return Err(bad("ProcessingInstructionOption", problem));
+            }
+        };
+        if self.instruction_option.is_some() {
+            instructions
+                .check()
+                .map_err(|problem| bad("ProcessingInstruction", problem))?;
+        }
+        Ok(Framing {
+            declaration,
+            bom: port.bom,
+            charset: target.or(port.charset).or(source),
+            instructions,
+        })
+    }
+}
