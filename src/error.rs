@@ -2,6 +2,8 @@
 
 use std::{fmt, io};
 
+use serde::ser::{Serialize, SerializeMap, Serializer};
+
 use crate::context::ContextError;
 use crate::xml::{self, Position};
 
@@ -100,6 +102,20 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// Its `kind` and `message`, and its `line` and `column` if it has a position.
+impl Serialize for Error {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("kind", &self.kind().to_string())?;
+        map.serialize_entry("message", self.message())?;
+        if let Some(Position { line, column, .. }) = self.position() {
+            map.serialize_entry("line", &line)?;
+            map.serialize_entry("column", &column)?;
+        }
+        map.end()
+    }
+}
 
 impl From<xml::Error> for Error {
     fn from(error: xml::Error) -> Error {

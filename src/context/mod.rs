@@ -7,6 +7,7 @@ mod message;
 mod part;
 mod property;
 mod schema;
+mod serialize;
 pub mod system;
 mod value;
 
