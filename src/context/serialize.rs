@@ -19,8 +19,20 @@ impl Serialize for Value<'_> {
 impl Serialize for Context<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut maps = serializer.serialize_struct("Context", 3)?;
-        maps.serialize_field("promoted", &Properties { context: self, promoted: true })?;
-        maps.serialize_field("written", &Properties { context: self, promoted: false })?;
+        maps.serialize_field(
+            "promoted",
+            &Properties {
+                context: self,
+                promoted: true,
+            },
+        )?;
+        maps.serialize_field(
+            "written",
+            &Properties {
+                context: self,
+                promoted: false,
+            },
+        )?;
         maps.serialize_field("distinguished", &Fields(self))?;
         maps.end()
     }
@@ -43,7 +55,10 @@ impl Serialize for Properties<'_> {
                 map.serialize_entry(entry.key, &entry.value)?;
             } else if !listed.contains(&entry.id) {
                 listed.push(entry.id);
-                map.serialize_entry(entry.key, &self.context.get_all(entry.id).collect::<Vec<_>>())?;
+                map.serialize_entry(
+                    entry.key,
+                    &self.context.get_all(entry.id).collect::<Vec<_>>(),
+                )?;
             }
         }
         map.end()

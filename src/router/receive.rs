@@ -379,7 +379,10 @@ pub struct Reading<'w, R> {
 impl<'w, R: Read> Reading<'w, R> {
     /// Wraps the reader, for example to show progress. It must still give the same bytes.
     pub fn map_reader<T: Read>(self, wrap: impl FnOnce(R) -> T) -> Reading<'w, T> {
-        Reading { stream: self.stream, reader: wrap(self.reader) }
+        Reading {
+            stream: self.stream,
+            reader: wrap(self.reader),
+        }
     }
 
     /// The next outcome, or `None` at the end. An error means that the input failed as a whole.

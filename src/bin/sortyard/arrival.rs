@@ -41,26 +41,57 @@ impl Arrival {
         let app = router.app();
         let named = |name: &str| args.port.as_deref().is_none_or(|wanted| wanted == name);
         let by_name = app.receive_ports.iter().find(|port| named(&port.name));
-        let by_location = app.receive_ports.iter().find(|port| port.locations.iter().any(|at| named(&at.name)));
+        let by_location = app
+            .receive_ports
+            .iter()
+            .find(|port| port.locations.iter().any(|at| named(&at.name)));
         let (port, location) = match (by_name, by_location) {
             (None, Some(port)) => (Some(port.name.value.clone()), args.port.clone()),
             _ => (args.port.clone(), None),
         };
         let context = starting_context(router, &args.set)?;
-        let addressed = by_name.or(by_location).is_some_and(|port| !port.locations.is_empty());
+        let addressed = by_name
+            .or(by_location)
+            .is_some_and(|port| !port.locations.is_empty());
         let unaddressed = !addressed && context.get(system::INBOUND_TRANSPORT_LOCATION).is_none();
-        let arrival = Arrival { port, location, context, unaddressed, folder: std::env::current_dir()? };
-        arrival.receive(&mut router.worker(), &arrival.context).stream().map_err(|error| format!("--port: {error}"))?.finish()?;
+        let arrival = Arrival {
+            port,
+            location,
+            context,
+            unaddressed,
+            folder: std::env::current_dir()?,
+        };
+        arrival
+            .receive(&mut router.worker(), &arrival.context)
+            .stream()
+            .map_err(|error| format!("--port: {error}"))?
+            .finish()?;
         Ok(arrival)
     }
 
     /// One thread's scratch space.
-    pub fn receiver(&self, router: &Router, keep_bodies: bool, progress: ProgressBar) -> Receiver<'_> {
+    pub fn receiver(
+        &self,
+        router: &Router,
+        keep_bodies: bool,
+        progress: ProgressBar,
+    ) -> Receiver<'_> {
         let context = self.context.clone();
-        Receiver { arrival: self, worker: router.worker(), context, buffer: Vec::new(), keep_bodies, progress }
+        Receiver {
+            arrival: self,
+            worker: router.worker(),
+            context,
+            buffer: Vec::new(),
+            keep_bodies,
+            progress,
+        }
     }
 
-    fn receive<'w, 'o>(&'o self, worker: &'w mut Worker, context: &'o Context<'o>) -> sortyard::router::Receive<'w, 'o> {
+    fn receive<'w, 'o>(
+        &'o self,
+        worker: &'w mut Worker,
+        context: &'o Context<'o>,
+    ) -> sortyard::router::Receive<'w, 'o> {
         let mut receive = worker.receive().context(context);
         if let Some(port) = &self.port {
             receive = receive.port(port);
@@ -76,11 +107,24 @@ fn starting_context(router: &Router, settings: &[String]) -> Result<Context<'sta
     let (schema, mut context) = (router.schema(), router.context());
     let mut values: BTreeMap<_, Vec<&str>> = BTreeMap::new();
     for setting in settings {
-        let (name, value) = setting.split_once('=').ok_or("--set takes PROPERTY=VALUE")?;
-        values.entry(schema.find(name.trim()).map_err(|error| format!("--set: {error}"))?).or_default().push(value);
+        let (name, value) = setting
+            .split_once('=')
+            .ok_or("--set takes PROPERTY=VALUE")?;
+        values
+            .entry(
+                schema
+                    .find(name.trim())
+                    .map_err(|error| format!("--set: {error}"))?,
+            )
+            .or_default()
+            .push(value);
     }
     for (id, values) in values {
-        let set = if schema[id].sensitive { context.write_all(id, values) } else { context.promote_all(id, values) };
+        let set = if schema[id].sensitive {
+            context.write_all(id, values)
+        } else {
+            context.promote_all(id, values)
+        };
         set.map_err(|error| format!("--set: {error}"))?;
     }
     Ok(context)
@@ -99,12 +143,24 @@ pub struct Receiver<'a> {
 impl Receiver<'_> {
     /// Gives `take` each outcome of the input, until it breaks off. An error is an input that could
     /// not be read or, if bodies are not kept, one that failed as a whole.
-    pub fn route(&mut self, input: &Input, take: impl FnMut(Outcome<'_>) -> ControlFlow<()>) -> Result<(), Error> {
+    pub fn route(
+        &mut self,
+        input: &Input,
+        take: impl FnMut(Outcome<'_>) -> ControlFlow<()>,
+    ) -> Result<(), Error> {
         self.describe(input)?;
         let receive = self.arrival.receive(&mut self.worker, &self.context);
-        let receive = if self.keep_bodies { receive.failure_as_outcome() } else { receive.discard_bodies() };
+        let receive = if self.keep_bodies {
+            receive.failure_as_outcome()
+        } else {
+            receive.discard_bodies()
+        };
         let Input::File(path) = input else {
-            return drain(receive.route_reader(io::stdin().lock())?, &self.progress, take);
+            return drain(
+                receive.route_reader(io::stdin().lock())?,
+                &self.progress,
+                take,
+            );
         };
         let file = File::open(path)?;
         let metadata = file.metadata()?;
@@ -131,12 +187,15 @@ impl Receiver<'_> {
             && self.context.get(system::RECEIVED_FILE_NAME).is_none()
         {
             let full = self.arrival.folder.join(path);
-            self.context.write(system::RECEIVED_FILE_NAME, &*full.to_string_lossy())?;
+            self.context
+                .write(system::RECEIVED_FILE_NAME, &*full.to_string_lossy())?;
         }
         if self.arrival.unaddressed {
             let (id, name) = (system::INBOUND_TRANSPORT_LOCATION, input.name());
             // A path that is too long to promote can still be demoted.
-            self.context.promote(id, &*name).or_else(|_| self.context.write(id, &*name))?;
+            self.context
+                .promote(id, &*name)
+                .or_else(|_| self.context.write(id, &*name))?;
         }
         Ok(())
     }

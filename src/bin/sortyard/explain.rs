@@ -73,9 +73,18 @@ pub fn run(args: &Args) -> Exit {
         let routed = receiver.route(&input, |outcome| {
             all_routed &= outcome.is_routed();
             // What failed was never matched, unless it was published as a failed message.
-            let matched = if let Outcome::Failed(_) = outcome { outcome.delivery() } else { Some(outcome.message()) };
+            let matched = if let Outcome::Failed(_) = outcome {
+                outcome.delivery()
+            } else {
+                Some(outcome.message())
+            };
             let explanation = matched.map(|message| message.explain());
-            match printed.insert(print(args, Record::new(&source, &outcome), explanation, &mut out)) {
+            match printed.insert(print(
+                args,
+                Record::new(&source, &outcome),
+                explanation,
+                &mut out,
+            )) {
                 Ok(()) => ControlFlow::Continue(()),
                 Err(_) => ControlFlow::Break(()),
             }
@@ -93,10 +102,25 @@ pub fn run(args: &Args) -> Exit {
     Ok(all_routed)
 }
 
-fn print(args: &Args, record: Record<'_>, explanation: Option<Explanation>, out: &mut impl Write) -> io::Result<()> {
+fn print(
+    args: &Args,
+    record: Record<'_>,
+    explanation: Option<Explanation>,
+    out: &mut impl Write,
+) -> io::Result<()> {
     if args.json {
-        let subscriptions = explanation.iter().flat_map(Explanation::verdicts).map(Subscription::from).collect();
-        serde_json::to_writer(&mut *out, &Explained { record, subscriptions })?;
+        let subscriptions = explanation
+            .iter()
+            .flat_map(Explanation::verdicts)
+            .map(Subscription::from)
+            .collect();
+        serde_json::to_writer(
+            &mut *out,
+            &Explained {
+                record,
+                subscriptions,
+            },
+        )?;
         return writeln!(out);
     }
     match explanation {

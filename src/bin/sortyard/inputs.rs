@@ -35,7 +35,11 @@ pub fn list(arguments: &[PathBuf], except: Option<&Path>) -> io::Result<Vec<Inpu
     let except = except.and_then(|folder| folder.canonicalize().ok());
     let wanted = |entry: &DirEntry| {
         let hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
-        let excepted = || except.is_some() && entry.file_type().is_dir() && entry.path().canonicalize().ok() == except;
+        let excepted = || {
+            except.is_some()
+                && entry.file_type().is_dir()
+                && entry.path().canonicalize().ok() == except
+        };
         entry.depth() == 0 || !(hidden || excepted())
     };
     let mut inputs = Vec::new();
@@ -44,13 +48,21 @@ pub fn list(arguments: &[PathBuf], except: Option<&Path>) -> io::Result<Vec<Inpu
             inputs.push(Input::Stdin);
             continue;
         }
-        let unreadable = |error: &dyn std::fmt::Display| io::Error::other(format!("cannot read {}: {error}", path.display()));
-        if !path.metadata().map_err(|error| unreadable(&error))?.is_dir() {
+        let unreadable = |error: &dyn std::fmt::Display| {
+            io::Error::other(format!("cannot read {}: {error}", path.display()))
+        };
+        if !path
+            .metadata()
+            .map_err(|error| unreadable(&error))?
+            .is_dir()
+        {
             inputs.push(Input::File(path.clone()));
             continue;
         }
         // Siblings differ only in their last part, and whole paths compare without being parsed.
-        let walk = WalkDir::new(path).follow_links(true).sort_by(|a, b| a.path().as_os_str().cmp(b.path().as_os_str()));
+        let walk = WalkDir::new(path)
+            .follow_links(true)
+            .sort_by(|a, b| a.path().as_os_str().cmp(b.path().as_os_str()));
         for entry in walk.into_iter().filter_entry(wanted) {
             let entry = entry.map_err(|error| unreadable(&error))?;
             if entry.file_type().is_file() {

@@ -16,7 +16,10 @@ use clap::{Parser, Subcommand};
 /// Exit status: 0 if all was routed, 1 if some message failed or found no subscriber, 2 for a bad
 /// call or app.
 #[derive(Parser)]
-#[command(version, after_help = "Example:\n  sortyard route examples/orders examples/orders/in")]
+#[command(
+    version,
+    after_help = "Example:\n  sortyard route examples/orders examples/orders/in"
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -42,7 +45,11 @@ fn main() -> ExitCode {
         Err(error) if error.downcast_ref().is_some_and(is_closed_pipe) => ExitCode::SUCCESS,
         Err(error) => {
             // An app's problems each have a heading already.
-            let heading = if error.is::<sortyard::LoadError>() { "" } else { "error: " };
+            let heading = if error.is::<sortyard::LoadError>() {
+                ""
+            } else {
+                "error: "
+            };
             say(format_args!("{heading}{error}"));
             ExitCode::from(2)
         }

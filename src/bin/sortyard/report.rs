@@ -51,7 +51,12 @@ impl<'a> Record<'a> {
         };
         let index = outcome.message().index();
         let message = match (outcome.delivery(), error) {
-            (None, Some(error)) => return Record { index, ..Record::failed(source, error) },
+            (None, Some(error)) => {
+                return Record {
+                    index,
+                    ..Record::failed(source, error)
+                };
+            }
             (delivery, _) => delivery.unwrap_or(outcome.message()),
         };
         Record {
@@ -70,16 +75,33 @@ impl<'a> Record<'a> {
     /// An input that gave no message.
     pub fn failed(source: &'a str, error: &'a Error) -> Record<'a> {
         let status = Status::Failed;
-        Record { source, index: 1, id: None, interchange: None, status, kind: None, to: None, error: Some(error), context: None }
+        Record {
+            source,
+            index: 1,
+            id: None,
+            interchange: None,
+            status,
+            kind: None,
+            to: None,
+            error: Some(error),
+            context: None,
+        }
     }
 
     /// The same message, having failed on its way out.
     pub fn with_error(self, error: &'a Error) -> Record<'a> {
-        Record { status: Status::Failed, error: Some(error), ..self }
+        Record {
+            status: Status::Failed,
+            error: Some(error),
+            ..self
+        }
     }
 
     fn subscribers(&self) -> impl Iterator<Item = &'a str> {
-        self.to.iter().flat_map(|to| to.0.subscribers()).map(|subscriber| subscriber.name())
+        self.to
+            .iter()
+            .flat_map(|to| to.0.subscribers())
+            .map(|subscriber| subscriber.name())
     }
 }
 
@@ -97,8 +119,14 @@ impl fmt::Display for Record<'_> {
         if let Some(error) = self.error {
             write!(f, "  {}: {}", error.kind(), OneLine(&error.to_string()))?;
         }
-        let mut lead = if self.status == Status::Routed { "  -> " } else { "  reported -> " };
-        self.subscribers().try_for_each(|name| write!(f, "{}{}", std::mem::replace(&mut lead, ", "), OneLine(name)))
+        let mut lead = if self.status == Status::Routed {
+            "  -> "
+        } else {
+            "  reported -> "
+        };
+        self.subscribers().try_for_each(|name| {
+            write!(f, "{}{}", std::mem::replace(&mut lead, ", "), OneLine(name))
+        })
     }
 }
 
@@ -107,10 +135,20 @@ struct OneLine<'a>(&'a str);
 
 impl fmt::Display for OneLine<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.0.bytes().fold(true, |plain, byte| plain & (b' '..=b'~').contains(&byte)) {
+        if self
+            .0
+            .bytes()
+            .fold(true, |plain, byte| plain & (b' '..=b'~').contains(&byte))
+        {
             return f.write_str(self.0);
         }
-        self.0.chars().try_for_each(|c| if c.is_control() { c.escape_debug().fmt(f) } else { write!(f, "{c}") })
+        self.0.chars().try_for_each(|c| {
+            if c.is_control() {
+                c.escape_debug().fmt(f)
+            } else {
+                write!(f, "{c}")
+            }
+        })
     }
 }
 
@@ -153,15 +191,28 @@ impl Tally {
 
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Tally { messages, routed, unrouted, failed, to } = self;
+        let Tally {
+            messages,
+            routed,
+            unrouted,
+            failed,
+            to,
+        } = self;
         let plural = if *messages == 1 { "" } else { "s" };
-        write!(f, "{messages} message{plural}: {routed} routed, {unrouted} unrouted, {failed} failed")?;
+        write!(
+            f,
+            "{messages} message{plural}: {routed} routed, {unrouted} unrouted, {failed} failed"
+        )?;
         let width = messages.to_string().len();
-        to.iter().try_for_each(|(name, count)| write!(f, "\n  {count:>width$}  {}", OneLine(name)))
+        to.iter()
+            .try_for_each(|(name, count)| write!(f, "\n  {count:>width$}  {}", OneLine(name)))
     }
 }
 
 /// The note for an input that is sound but gives nothing to report.
 pub fn no_messages(source: &str) -> String {
-    format!("note: {} holds no messages: its body is empty", OneLine(source))
+    format!(
+        "note: {} holds no messages: its body is empty",
+        OneLine(source)
+    )
 }

@@ -23,8 +23,10 @@ use outbox::Outbox;
 ///
 /// No port's address is contacted.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  sortyard route examples/orders examples/orders/in\n  \
-                        sortyard route examples/orders --out sorted --summary < batch.xml")]
+#[command(
+    after_help = "Examples:\n  sortyard route examples/orders examples/orders/in\n  \
+                        sortyard route examples/orders --out sorted --summary < batch.xml"
+)]
 pub struct Args {
     /// An app file, a folder that holds sortyard.toml, or a folder of BizTalk artefacts
     app: PathBuf,
@@ -51,14 +53,24 @@ pub fn run(args: &Args) -> Exit {
     let router = Router::load(&args.app)?;
     let arrival = Arrival::new(&router, &args.arrival)?;
     let inputs = inputs::list(&args.input, args.out.as_deref())?;
-    let outbox = args.out.as_deref().map(|folder| Outbox::new(&router, folder)).transpose()?;
+    let outbox = args
+        .out
+        .as_deref()
+        .map(|folder| Outbox::new(&router, folder))
+        .transpose()?;
     let lines = match (args.summary, args.json) {
         (true, _) => Lines::None,
         (false, true) => Lines::Json,
         (false, false) => Lines::Text,
     };
-    let clerk = Clerk { lines, outbox: outbox.as_ref() };
-    let threads = args.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+    let clerk = Clerk {
+        lines,
+        outbox: outbox.as_ref(),
+    };
+    let threads = args
+        .threads
+        .or_else(|| std::thread::available_parallelism().ok())
+        .map_or(1, NonZeroUsize::get);
     let progress = progress_bar(&inputs);
 
     let mut tally = Tally::default();
@@ -70,14 +82,24 @@ pub fn run(args: &Args) -> Exit {
             let written = out.write_all(&sheet.lines);
             sheet.notes.iter().for_each(say);
             // The files matter even if nobody reads the report any more.
-            written.or_else(|error| if outbox.is_some() && is_closed_pipe(&error) { Ok(()) } else { Err(error) })
+            written.or_else(|error| {
+                if outbox.is_some() && is_closed_pipe(&error) {
+                    Ok(())
+                } else {
+                    Err(error)
+                }
+            })
         })
     });
     progress.finish_and_clear();
     printed?;
 
     if args.summary {
-        let summary = if args.json { serde_json::to_string(&tally)? } else { tally.to_string() };
+        let summary = if args.json {
+            serde_json::to_string(&tally)?
+        } else {
+            tally.to_string()
+        };
         writeln!(out, "{summary}")?;
     }
     if outbox.is_none() {
@@ -86,15 +108,26 @@ pub fn run(args: &Args) -> Exit {
     if inputs.is_empty() {
         say("note: there are no files to route");
     } else if tally.unrouted > 0 && !args.json {
-        say(format_args!("note: `sortyard explain {} FILE` says why a message is unrouted", args.app.display()));
+        say(format_args!(
+            "note: `sortyard explain {} FILE` says why a message is unrouted",
+            args.app.display()
+        ));
     }
     Ok(tally.routed == tally.messages)
 }
 
 fn warn_of_unsupported_ports(router: &Router, tally: &Tally) {
-    for port in router.app().send_ports.iter().filter(|port| tally.to.contains_key(port.name.as_str())) {
+    for port in router
+        .app()
+        .send_ports
+        .iter()
+        .filter(|port| tally.to.contains_key(port.name.as_str()))
+    {
         if let Some(problem) = port.pipeline.unsupported.first() {
-            say(format_args!("warning: the send port {} could not send these messages: {}", port.name, problem.message));
+            say(format_args!(
+                "warning: the send port {} could not send these messages: {}",
+                port.name, problem.message
+            ));
         }
     }
 }
@@ -104,11 +137,19 @@ fn progress_bar(inputs: &[Input]) -> ProgressBar {
     const PATIENCE: Duration = Duration::from_millis(700);
     let bar = ProgressBar::hidden();
     if io::stderr().is_terminal() {
-        let files: Option<Vec<PathBuf>> = inputs.iter().map(|input| input.path().map(PathBuf::from)).collect();
+        let files: Option<Vec<PathBuf>> = inputs
+            .iter()
+            .map(|input| input.path().map(PathBuf::from))
+            .collect();
         let bar = bar.clone();
         std::thread::spawn(move || {
             std::thread::sleep(PATIENCE);
-            let length = files.and_then(|files| files.iter().map(|file| Some(file.metadata().ok()?.len())).sum());
+            let length = files.and_then(|files| {
+                files
+                    .iter()
+                    .map(|file| Some(file.metadata().ok()?.len()))
+                    .sum()
+            });
             let template = match length {
                 Some(_) => "{bar:40} {bytes}/{total_bytes}  {bytes_per_sec}  {eta} left",
                 None => "{spinner} {bytes}  {bytes_per_sec}",

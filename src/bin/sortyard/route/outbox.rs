@@ -27,34 +27,57 @@ impl<'a> Outbox<'a> {
             SendFormat::PassThrough => None,
             _ => Some("txt"),
         };
-        let ports = app.send_ports.iter().map(|port| (port.name.value.clone(), extension(&port.pipeline.format)));
-        Ok(Outbox { router, folder, ports: ports.collect() })
+        let ports = app
+            .send_ports
+            .iter()
+            .map(|port| (port.name.value.clone(), extension(&port.pipeline.format)));
+        Ok(Outbox {
+            router,
+            folder,
+            ports: ports.collect(),
+        })
     }
 
     /// Writes a copy for each subscriber. If there is none, or one cannot be written, the message
     /// is suspended.
     pub fn write(&self, source: &str, outcome: &Outcome<'_>) -> Result<(), Error> {
-        let Some(message) = outcome.delivery() else { return self.suspend(source, outcome) };
+        let Some(message) = outcome.delivery() else {
+            return self.suspend(source, outcome);
+        };
         // A whole input that failed may be anything; the rest is XML if it has a type.
-        let xml = message.message_type().filter(|_| !is_raw(outcome)).map(|_| "xml");
+        let xml = message
+            .message_type()
+            .filter(|_| !is_raw(outcome))
+            .map(|_| "xml");
         let mut first_error = None;
         for subscriber in message.subscribers() {
             let (name, port) = (subscriber.name(), self.ports.get(subscriber.name()));
             let extension = xml.map(|xml| port.copied().flatten().unwrap_or(xml));
-            let path = self.folder.join(safe(name)).join(file_name(source, message, extension));
+            let path = self
+                .folder
+                .join(safe(name))
+                .join(file_name(source, message, extension));
             let written = create(&path, |out| match port {
                 Some(_) => self.router.assemble(name, message, out),
                 None => Ok(message.body().write_to(out)?),
             });
             first_error = first_error.or(written.err());
         }
-        first_error.map_or(Ok(()), |error| self.suspend(source, outcome).and(Err(error)))
+        first_error.map_or(Ok(()), |error| {
+            self.suspend(source, outcome).and(Err(error))
+        })
     }
 
     fn suspend(&self, source: &str, outcome: &Outcome<'_>) -> Result<(), Error> {
         let message = outcome.message();
-        let extension = message.message_type().filter(|_| !is_raw(outcome)).map(|_| "xml");
-        let path = self.folder.join(SUSPENDED).join(file_name(source, message, extension));
+        let extension = message
+            .message_type()
+            .filter(|_| !is_raw(outcome))
+            .map(|_| "xml");
+        let path = self
+            .folder
+            .join(SUSPENDED)
+            .join(file_name(source, message, extension));
         create(&path, |out| Ok(message.body().write_to(out)?))
     }
 }
@@ -70,7 +93,12 @@ fn file_name(source: &str, message: &Message<'_>, extension: Option<&str>) -> Pa
         let text = part.unwrap_or_default().to_string_lossy();
         text[..text.floor_char_boundary(most)].to_owned()
     };
-    let name = PathBuf::from(format!("{}-{}-{}", part(source.file_stem(), 120), message.index(), message.id()));
+    let name = PathBuf::from(format!(
+        "{}-{}-{}",
+        part(source.file_stem(), 120),
+        message.index(),
+        message.id()
+    ));
     name.with_added_extension(extension.map_or_else(|| part(source.extension(), 20), String::from))
 }
 
@@ -79,7 +107,9 @@ fn safe(name: &str) -> String {
     let mut safe = String::new();
     for (at, c) in name.char_indices() {
         let at_edge = at == 0 || at + c.len_utf8() == name.len();
-        let special = c.is_ascii_control() || r#"/\:*?"<>|%"#.contains(c) || at_edge && (c == '.' || c == ' ');
+        let special = c.is_ascii_control()
+            || r#"/\:*?"<>|%"#.contains(c)
+            || at_edge && (c == '.' || c == ' ');
         if special || at == 0 && name.eq_ignore_ascii_case(SUSPENDED) {
             let _ = write!(safe, "%{:02X}", c as u32);
         } else {
@@ -90,17 +120,26 @@ fn safe(name: &str) -> String {
 }
 
 /// Makes a new file, never over another, and leaves nothing behind if `fill` fails.
-fn create(path: &Path, fill: impl FnOnce(&mut BufWriter<File>) -> Result<(), Error>) -> Result<(), Error> {
+fn create(
+    path: &Path,
+    fill: impl FnOnce(&mut BufWriter<File>) -> Result<(), Error>,
+) -> Result<(), Error> {
     let file = File::create_new(path).or_else(|error| match (error.kind(), path.parent()) {
-        (io::ErrorKind::NotFound, Some(folder)) => fs::create_dir_all(folder).and_then(|()| File::create_new(path)),
+        (io::ErrorKind::NotFound, Some(folder)) => {
+            fs::create_dir_all(folder).and_then(|()| File::create_new(path))
+        }
         _ => Err(error),
     });
     let mut out = BufWriter::with_capacity(32 << 10, file.map_err(|error| naming(path, &error))?);
-    let filled = fill(&mut out).and_then(|()| Ok(out.flush().map_err(|error| naming(path, &error))?));
+    let filled =
+        fill(&mut out).and_then(|()| Ok(out.flush().map_err(|error| naming(path, &error))?));
     drop(out);
     filled.inspect_err(|_| drop(fs::remove_file(path)))
 }
 
 fn naming(path: &Path, error: &io::Error) -> io::Error {
-    io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()))
+    io::Error::new(
+        error.kind(),
+        format!("cannot write {}: {error}", path.display()),
+    )
 }

@@ -51,9 +51,19 @@ pub fn run<'a>(
         let mut printed = Ok(());
         let mut send = |piece| {
             printed = print(piece);
-            if printed.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            if printed.is_ok() {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(())
+            }
         };
-        let _ = Job { clerk, batches: None, sheet: Sheet::default(), send: &mut send }.run(&mut receiver(), inputs);
+        let _ = Job {
+            clerk,
+            batches: None,
+            sheet: Sheet::default(),
+            send: &mut send,
+        }
+        .run(&mut receiver(), inputs);
         return printed;
     }
 
@@ -66,8 +76,17 @@ pub fn run<'a>(
             scope.spawn(move || {
                 let mut receiver = receiver();
                 for (inputs, pieces) in waiting_jobs {
-                    let mut send = |piece| pieces.send(piece).map_or(ControlFlow::Break(()), ControlFlow::Continue);
-                    let job = Job { clerk, batches: batches.as_ref(), sheet: Sheet::default(), send: &mut send };
+                    let mut send = |piece| {
+                        pieces
+                            .send(piece)
+                            .map_or(ControlFlow::Break(()), ControlFlow::Continue)
+                    };
+                    let job = Job {
+                        clerk,
+                        batches: batches.as_ref(),
+                        sheet: Sheet::default(),
+                        send: &mut send,
+                    };
                     if job.run(&mut receiver, inputs).is_break() {
                         return;
                     }
@@ -79,10 +98,14 @@ pub fn run<'a>(
         }
 
         // Only a few jobs are out at a time, so finished reports cannot pile up behind a slow one.
-        let mut pending = inputs.chunks((inputs.len() / threads / 8).clamp(1, JOB_INPUTS)).map(move |inputs| {
-            let (sender, pieces) = channel::bounded(2 * threads);
-            jobs.send((inputs, sender)).map(|()| pieces).map_err(|_| io::Error::other("a thread has failed"))
-        });
+        let mut pending = inputs
+            .chunks((inputs.len() / threads / 8).clamp(1, JOB_INPUTS))
+            .map(move |inputs| {
+                let (sender, pieces) = channel::bounded(2 * threads);
+                jobs.send((inputs, sender))
+                    .map(|()| pieces)
+                    .map_err(|_| io::Error::other("a thread has failed"))
+            });
         let mut out: std::collections::VecDeque<_> = pending.by_ref().take(4 * threads).collect();
         while let Some(pieces) = out.pop_front() {
             pieces?.into_iter().try_for_each(&mut print)?;
@@ -95,7 +118,9 @@ pub fn run<'a>(
 impl Batch {
     fn run(self, clerk: &Clerk<'_>) {
         let mut sheet = Sheet::default();
-        self.outcomes.iter().for_each(|outcome| clerk.outcome(&self.source, outcome, &mut sheet));
+        self.outcomes
+            .iter()
+            .for_each(|outcome| clerk.outcome(&self.source, outcome, &mut sheet));
         // Nobody is left to tell if the printing has stopped.
         let _ = self.reply.send(sheet);
     }
@@ -111,7 +136,9 @@ struct Job<'a> {
 
 impl Job<'_> {
     fn run(mut self, receiver: &mut arrival::Receiver<'_>, inputs: &[Input]) -> ControlFlow<()> {
-        inputs.iter().try_for_each(|input| self.input(receiver, input))?;
+        inputs
+            .iter()
+            .try_for_each(|input| self.input(receiver, input))?;
         self.send_sheet()
     }
 
@@ -144,13 +171,21 @@ impl Job<'_> {
     }
 
     fn hand_over(&mut self, source: &str, outcomes: &mut Vec<Outcome<'static>>) -> ControlFlow<()> {
-        let Some(batches) = self.batches.filter(|_| !outcomes.is_empty()) else { return ControlFlow::Continue(()) };
+        let Some(batches) = self.batches.filter(|_| !outcomes.is_empty()) else {
+            return ControlFlow::Continue(());
+        };
         if self.sheet.tally.messages > 0 || !self.sheet.notes.is_empty() {
             self.send_sheet()?;
         }
         let (reply, promise) = channel::bounded(1);
-        let batch = Batch { source: source.into(), outcomes: std::mem::replace(outcomes, Vec::with_capacity(BATCH)), reply };
-        batches.send(batch).map_or(ControlFlow::Break(()), |()| (self.send)(Piece::Promised(promise)))
+        let batch = Batch {
+            source: source.into(),
+            outcomes: std::mem::replace(outcomes, Vec::with_capacity(BATCH)),
+            reply,
+        };
+        batches.send(batch).map_or(ControlFlow::Break(()), |()| {
+            (self.send)(Piece::Promised(promise))
+        })
     }
 
     fn send_sheet(&mut self) -> ControlFlow<()> {
