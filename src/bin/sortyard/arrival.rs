@@ -17,6 +17,7 @@ use crate::inputs::Input;
 const SMALL: u64 = 1 << 20;
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct Args {
     /// The receive port, or one of its locations [default: the only port]
     #[arg(long, value_name = "NAME")]
