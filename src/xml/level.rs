@@ -11,9 +11,9 @@ pub enum Level {
     Portable,
     /// x86-64 with SSSE3 and POPCNT: 16 bytes at a time.
     Sse,
-    /// x86-64 with AVX2, BMI and carry-less multiplication: 32 bytes at a time.
+    /// x86-64 with AVX2 and BMI: 32 bytes at a time.
     Avx2,
-    /// The same with AVX-512 BW, VBMI and VBMI2 (Ice Lake, Zen 4 and later): 64 bytes at a time.
+    /// The same with AVX-512 BW, CD, VBMI and VBMI2 (Ice Lake, Zen 4 and later): 64 bytes at a time.
     Avx512,
     /// 64-bit Arm: 16 bytes at a time.
     Neon,
@@ -52,13 +52,13 @@ impl Level {
                     && has!("bmi1")
                     && has!("bmi2")
                     && has!("lzcnt")
-                    && has!("pclmulqdq")
             }
             #[cfg(target_arch = "x86_64")]
             Self::Avx512 => {
                 Self::Avx2.is_available()
                     && has!("avx512f")
                     && has!("avx512bw")
+                    && has!("avx512cd")
                     && has!("avx512vbmi")
                     && has!("avx512vbmi2")
             }

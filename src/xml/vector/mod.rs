@@ -14,6 +14,8 @@ mod lines;
 mod name;
 #[cfg(target_arch = "aarch64")]
 mod neon;
+mod qualified;
+mod repeats;
 mod simd;
 mod stack;
 mod walk;
@@ -27,7 +29,7 @@ use super::input::{Halt, Input, Step};
 use super::plain::Document;
 use super::position::Cursor;
 use super::{Level, Limits, Visitor};
-use attributes::Repeats;
+use repeats::Repeats;
 use simd::Simd;
 use stack::Stack;
 use walk::{Exit, Walk};

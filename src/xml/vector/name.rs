@@ -83,10 +83,15 @@ pub(super) fn common_len<S: Simd>(simd: S, a: &Block, b: &Block, len: usize) -> 
     same.trailing_ones() as usize
 }
 
-/// Whether the byte at `at` is a colon before the start of a local name.
+/// Where the local name is in `name`, and where that ends, given the `ends` of a whole block.
 #[inline(always)]
-pub(super) fn divides(name: &[u8; 128], at: usize) -> bool {
-    name[at] == b':' && chars::starts_name(name[at + 1])
+pub(super) fn divide(name: &[u8; 128], ends: u64) -> (usize, usize) {
+    let first = ends.trailing_zeros() as usize;
+    if first < 63 && name[first] == b':' && chars::starts_name(name[first + 1]) {
+        (first + 1, second_end(ends, 64))
+    } else {
+        (0, first)
+    }
 }
 
 /// The binding of the prefix that is the first `len` of `name`.

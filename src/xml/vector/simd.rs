@@ -45,13 +45,27 @@ pub(super) trait Simd: Copy {
         self.equal(self.min(a, b), a)
     }
 
-    /// Each bit becomes the XOR of itself and all below it.
+    /// How many samples of names a vector holds. At 0, the next two methods are never called.
+    const SAMPLES: usize = 0;
+
+    /// Keeps the first `kept` of `samples`, and adds one for each name in `block`. A name runs from
+    /// a bit of `starts` to before a bit of `ends`, and comes after white space.
     #[inline(always)]
-    fn prefix_xor(self, mut mask: u64) -> u64 {
-        for shift in [1, 2, 4, 8, 16, 32] {
-            mask ^= mask << shift;
-        }
-        mask
+    fn sample(
+        self,
+        _block: &Block,
+        _starts: u64,
+        _ends: u64,
+        samples: Self::Vector,
+        _kept: usize,
+    ) -> Self::Vector {
+        samples
+    }
+
+    /// Whether the first `count` of `samples` surely all differ.
+    #[inline(always)]
+    fn all_distinct(self, _samples: Self::Vector, _count: usize) -> bool {
+        false
     }
 
     /// Writes `base` plus the index of each set bit to the start of `list`, and anything after.
@@ -77,6 +91,16 @@ pub(super) trait Simd: Copy {
             mask |= test(self.load(&block[part * Self::WIDTH..])) << (part * Self::WIDTH);
         }
         mask
+    }
+
+    /// The mask of the bytes up to and including `highest`.
+    #[inline(always)]
+    fn find_up_to(self, block: &Block, highest: u8) -> u64 {
+        self.mask(
+            block,
+            #[inline(always)]
+            |bytes| self.at_most(bytes, self.splat(highest)),
+        )
     }
 
     /// The mask of one byte.

@@ -6,8 +6,10 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::ops::Range;
 
-use super::attributes::{self, Qualified, Repeats};
+use super::attributes;
 use super::name;
+use super::qualified::Qualified;
+use super::repeats::Repeats;
 use super::simd::{Simd, rarely};
 use super::stack::Stack;
 use super::window::{Marks, Window, array};
@@ -204,12 +206,7 @@ impl<S: Simd> Walk<'_, S> {
         // Only the plain routine adds frames, and never past the limit on depth.
         let (_, frame) = self.stack.top_and_spare()?;
         let ends = name::copy_and_delimit(simd, array(name), &mut frame.name, 64);
-        let first = ends.trailing_zeros() as usize;
-        let (local, len) = if first < 63 && name::divides(name, first) {
-            (first + 1, name::second_end(ends, 64))
-        } else {
-            (0, first)
-        };
+        let (local, len) = name::divide(name, ends);
         frame.name_len = len;
 
         let mut close = at + 1 + len;
@@ -248,8 +245,8 @@ impl<S: Simd> Walk<'_, S> {
         }
         let mut binding = self.scope.default();
         if local != 0 {
-            binding = name::binding(self.scope, name, first)?;
-            if !self.scope.knows(array(window.at(at)), first) {
+            binding = name::binding(self.scope, name, local - 1)?;
+            if !self.scope.knows(array(window.at(at)), local - 1) {
                 self.scope.remember(binding);
             }
         }
@@ -374,13 +371,12 @@ impl<S: Simd> Walk<'_, S> {
         if window.at(end)[0] != b'<' || window.at(end)[1] == b'!' {
             return Break(Exit::Plain(start));
         }
-        let mut at = start;
-        while at < end {
-            let first_cr = self.simd.find(window.block(at), b'\r').trailing_zeros() as usize;
-            if first_cr < (end - at).min(64) {
-                return Break(Exit::Plain(start));
-            }
-            at += 64;
+        if window.any(
+            start..end,
+            #[inline(always)]
+            |block| self.simd.find(block, b'\r'),
+        ) {
+            return Break(Exit::Plain(start));
         }
         if start < end {
             self.visitor.text(Text::verbatim(

@@ -1,5 +1,7 @@
 //! The first pass: copies a stretch of input, checks its characters and lists where markup may be.
 
+use std::ops::Range;
+
 use super::simd::{Block, Simd};
 use crate::xml::chars;
 
@@ -49,6 +51,31 @@ impl Window {
     #[inline(always)]
     pub fn slice(&self, start: usize, end: usize) -> &[u8] {
         &self.bytes[start..end]
+    }
+
+    /// The index of the first `byte` from `at`, unless that is well past the end.
+    #[inline(always)]
+    pub fn find<S: Simd>(&self, simd: S, mut at: usize, byte: u8) -> Option<usize> {
+        while at < self.len {
+            let found = simd.find(self.block(at), byte);
+            if found != 0 {
+                return Some(at + found.trailing_zeros() as usize);
+            }
+            at += 64;
+        }
+        None
+    }
+
+    /// Whether any byte of `range` is in the mask that `test` gives for its block.
+    #[inline(always)]
+    pub fn any(&self, mut range: Range<usize>, test: impl Fn(&Block) -> u64) -> bool {
+        while range.start < range.end {
+            if (test(self.block(range.start)).trailing_zeros() as usize) < range.len().min(64) {
+                return true;
+            }
+            range.start += 64;
+        }
+        false
     }
 
     /// The marks at `at` and after, of which there are about `hint`.

@@ -4,8 +4,23 @@
 
 use std::arch::x86_64::*;
 
-use super::simd::{Simd, level, registers};
+use super::simd::{Block, Simd, level, registers};
 use crate::xml::Level;
+
+/// A block whose every byte is worked out from its index.
+macro_rules! table {
+    (|$index:ident| $byte:expr) => {{
+        let mut block = [0; 64];
+        let mut $index = 0u8;
+        while $index < 64 {
+            block[$index as usize] = $byte;
+            $index += 1;
+        }
+        block
+    }};
+}
+
+const INDICES: Block = table!(|index| index);
 
 level!(
     Sse,
@@ -31,7 +46,7 @@ level!(
 
 level!(
     Avx2,
-    "avx2,bmi1,bmi2,lzcnt,popcnt,pclmulqdq",
+    "avx2,bmi1,bmi2,lzcnt,popcnt",
     __m256i,
     _mm256_loadu_si256,
     _mm256_storeu_si256,
@@ -49,15 +64,13 @@ level!(
             fn min(a: __m256i, b: __m256i) -> __m256i = _mm256_min_epu8(a, b);
             fn equal(a: __m256i, b: __m256i) -> u64 = _mm256_movemask_epi8(_mm256_cmpeq_epi8(a, b)) as u32 as u64;
             fn disjoint(a: __m256i, b: __m256i) -> u64 = Avx2(()).equal(_mm256_and_si256(a, b), _mm256_setzero_si256());
-            fn prefix_xor(mask: u64) -> u64 =
-                _mm_cvtsi128_si64(_mm_clmulepi64_si128::<0>(_mm_cvtsi64_si128(mask as i64), _mm_set1_epi8(-1))) as u64;
         }
     }
 );
 
 level!(
     Avx512,
-    "avx512f,avx512bw,avx512vbmi,avx512vbmi2,avx2,bmi1,bmi2,lzcnt,popcnt,pclmulqdq",
+    "avx512f,avx512bw,avx512cd,avx512vbmi,avx512vbmi2,avx2,bmi1,bmi2,lzcnt,popcnt",
     __m512i,
     _mm512_loadu_si512,
     _mm512_storeu_si512,
@@ -78,22 +91,54 @@ level!(
             fn at_most(a: __m512i, b: __m512i) -> u64 = _mm512_cmple_epu8_mask(a, b);
         }
 
+        const SAMPLES: usize = 16;
+
+        /// A sample is a name's first two and last two bytes, mixed with its length.
         #[inline(always)]
-        fn prefix_xor(self, mask: u64) -> u64 {
-            Avx2(()).prefix_xor(mask)
+        fn sample(
+            self,
+            block: &Block,
+            starts: u64,
+            ends: u64,
+            samples: __m512i,
+            kept: usize,
+        ) -> __m512i {
+            // The nth start twice, then the nth end twice.
+            const SPREAD: Block = table!(|index| index / 4 + index % 4 / 2 * 64);
+            // SAFETY: `self` proves the instructions.
+            unsafe {
+                let starts = _mm512_maskz_compress_epi8(starts, self.load(&INDICES));
+                let ends = _mm512_maskz_compress_epi8(ends, self.load(&INDICES));
+                let bounds = _mm512_permutex2var_epi8(starts, self.load(&SPREAD), ends);
+                let places = self.add(
+                    bounds,
+                    _mm512_set1_epi32(i32::from_le_bytes([0, 1, -2i8 as u8, -1i8 as u8])),
+                );
+                // The last two bytes of a one-byte name include white space, which must not vary.
+                let bytes = _mm512_permutexvar_epi8(
+                    places,
+                    _mm512_max_epu8(self.load(block), self.splat(b' ')),
+                );
+                let lengths =
+                    _mm512_madd_epi16(bounds, _mm512_set1_epi32(127 << 16 | -127 & 0xFFFF));
+                let fresh = _mm512_add_epi32(bytes, lengths);
+                if kept == 0 {
+                    fresh
+                } else {
+                    _mm512_mask_expand_epi32(samples, (u32::MAX << kept) as u16, fresh)
+                }
+            }
+        }
+
+        registers! {
+            fn all_distinct(samples: __m512i, count: usize) -> bool = {
+                let earlier_equals = _mm512_conflict_epi32(samples);
+                _mm512_mask_test_epi32_mask(!(u32::MAX << count) as u16, earlier_equals, earlier_equals) == 0
+            };
         }
 
         #[inline(always)]
         fn list_bits(self, mask: u64, base: u16, list: &mut [u16; 64]) {
-            const INDICES: [u8; 64] = {
-                let mut indices = [0; 64];
-                let mut index = 0;
-                while index < 64 {
-                    indices[index] = index as u8;
-                    index += 1;
-                }
-                indices
-            };
             // SAFETY: `self` proves the instructions. Each store writes 32 entries, unaligned, to
             // its own half of `list`.
             unsafe {
