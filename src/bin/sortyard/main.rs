@@ -1,8 +1,11 @@
 //! The `sortyard` command.
 
 mod arrival;
+mod check;
 mod explain;
+mod generate;
 mod inputs;
+mod promote;
 mod report;
 mod route;
 
@@ -29,6 +32,9 @@ struct Cli {
 enum Command {
     Route(route::Args),
     Explain(explain::Args),
+    Check(check::Args),
+    Promote(promote::Args),
+    Generate(generate::Args),
 }
 
 /// Whether all went well. An error is a bad call or app.
@@ -38,6 +44,9 @@ fn main() -> ExitCode {
     let exit = match Cli::parse().command {
         Command::Route(args) => route::run(&args),
         Command::Explain(args) => explain::run(&args),
+        Command::Check(args) => check::run(&args),
+        Command::Promote(args) => promote::run(&args),
+        Command::Generate(args) => generate::run(&args),
     };
     match exit {
         Ok(true) => ExitCode::SUCCESS,
