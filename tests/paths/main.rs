@@ -1,5 +1,7 @@
 //! Paths: extraction, queries and setting, each against a tree.
 
+#[cfg(feature = "cli")]
+mod command;
 mod extract;
 mod generate;
 mod tree;

@@ -8,6 +8,7 @@ mod inputs;
 mod promote;
 mod report;
 mod route;
+mod xpath;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -33,6 +34,7 @@ enum Command {
     Route(route::Args),
     Explain(explain::Args),
     Check(check::Args),
+    Xpath(xpath::Args),
     Promote(promote::Args),
     Generate(generate::Args),
 }
@@ -45,6 +47,7 @@ fn main() -> ExitCode {
         Command::Route(args) => route::run(&args),
         Command::Explain(args) => explain::run(&args),
         Command::Check(args) => check::run(&args),
+        Command::Xpath(args) => xpath::run(&args),
         Command::Promote(args) => promote::run(&args),
         Command::Generate(args) => generate::run(&args),
     };

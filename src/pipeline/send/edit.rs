@@ -283,14 +283,17 @@ impl Draft {
 
         let Collector { values, text, .. } = collector.unwrap_or_default();
         let key_of = |slot: &Slot| key(slot.id, slot.role);
-        forget(
-            context,
-            &values
-                .iter()
-                .filter(|value| !value.fallback)
-                .map(|value| key_of(&value.slot))
-                .collect(),
-        );
+        // An empty node yields to a value in the context, unless that is what the node stands for.
+        let prevails = |value: &&Collected| {
+            let copied = value.slot.property().and_then(|id| context.get(id));
+            !value.fallback || copied == Some(value.slot.value.value(&text, &[]))
+        };
+        let replaced = values
+            .iter()
+            .filter(prevails)
+            .map(|value| key_of(&value.slot))
+            .collect();
+        forget(context, &replaced);
         let kept: AHashSet<Key> = context.slots.iter().map(key_of).collect();
         let own: AHashMap<Key, Role> = self
             .own

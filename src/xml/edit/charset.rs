@@ -85,7 +85,8 @@ impl Charset {
             }
             _ if c.is_ascii() => out.push(c as u8),
             Kind::Utf8 => out.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes()),
-            Kind::UpTo(last) if c <= last => out.push(c as u8),
+            // Many readers take the bytes of these controls for windows-1252 punctuation.
+            Kind::UpTo(last) if c <= last && !c.is_control() => out.push(c as u8),
             Kind::UpTo(_) => return false,
             Kind::Legacy(encoding) => return encode_legacy(encoding, c, out),
         }

@@ -54,6 +54,15 @@ impl<'a, P: Printer> Getter<'a, P> {
         }
     }
 
+    /// Ends any value that is under way, so that later output does not run into it.
+    pub(super) fn break_off(&mut self) {
+        let ended = match self.printing {
+            Some(_) => self.printer.end_value(),
+            None => self.end_text_node(),
+        };
+        self.keep(ended);
+    }
+
     #[inline]
     fn open(&mut self, tag: &StartTag<'_>) -> io::Result<Want> {
         self.end_text_node()?;

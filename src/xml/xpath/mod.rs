@@ -73,7 +73,8 @@ impl XPath {
     /// Writes what [`get`](Self::get) would return, as UTF-8 with `terminator` after each value,
     /// in flat memory. Returns how many nodes the path selects.
     ///
-    /// Values are written as they are found, so some may be written before an error.
+    /// Values are written as they are found, so some may be written before an error, and the last
+    /// of those may be cut short.
     pub fn print(
         &self,
         input: impl BufRead,
@@ -128,6 +129,9 @@ impl XPath {
             &mut Scanner::new(self.limits),
             &mut getter,
         );
+        if scanned.is_err() {
+            getter.break_off();
+        }
         let count = getter.count;
         getter.error.map(StreamError::Write).map_or(scanned, Err)?;
         let ended = match self.function {
