@@ -56,7 +56,7 @@ impl PortReader<'_, '_> {
                 .child("ReceivePipelineData")
                 .map(|data| location.source.origin().text()[data.node.range()].to_owned());
             (
-                location.reference("ReceivePipeline").map(|name| name.value),
+                pipeline_name(location, "ReceivePipeline").map(|name| name.value),
                 data,
             )
         };
@@ -159,9 +159,7 @@ impl PortReader<'_, '_> {
 
     fn receive_pipeline(&mut self, owner: Tag, needs: &[Problem]) -> ReceivePipeline {
         let data = owner.child("ReceivePipelineData");
-        let named = owner
-            .reference("ReceivePipeline")
-            .map(|name| self.pipelines.receive(&name, data, self.notes));
+        let named = pipeline_name(owner, "ReceivePipeline").map(|name| self.pipelines.receive(&name, data, self.notes));
         let mut pipeline = named.unwrap_or_default();
         pipeline.unsupported.extend_from_slice(needs);
         pipeline
@@ -169,8 +167,7 @@ impl PortReader<'_, '_> {
 
     fn send_pipeline(&mut self, owner: Tag, reference: &str) -> SendPipeline {
         let data = owner.child("SendPipelineData");
-        owner
-            .reference(reference)
+        pipeline_name(owner, reference)
             .map(|name| self.pipelines.send(&name, data, self.notes))
             .unwrap_or_default()
     }
@@ -184,6 +181,14 @@ fn name(tag: Tag) -> Located {
     tag.source
         .attribute(tag.node, "Name")
         .unwrap_or_else(|| Located::new("", tag.origin()))
+}
+
+/// The .NET name of a pipeline. BizTalk 2004 wrote it whole only in `Assembly:Version:Name`.
+fn pipeline_name(owner: Tag, reference: &str) -> Option<Located> {
+    let name = owner.reference(reference)?;
+    let qualified = owner.child(reference)?.node.attribute("FullyQualifiedName");
+    let whole = qualified.and_then(|text| text.rsplit(':').next()).filter(|_| !name.contains('.'));
+    Some(Located::new(whole.unwrap_or(&name), name.origin.clone()))
 }
 
 fn maps<'a>(port: Tag<'a>, list: &'a str) -> impl Iterator<Item = Problem> {

@@ -201,7 +201,7 @@ impl Properties {
             notes.warn(at.clone(), message);
         }
         let property = built_in.unwrap_or_else(|| Property::new(name, Type::String));
-        self.declare(Located::new(property.base(Base::Context), at.clone()));
+        self.declare(Located::new(property, at.clone()));
         name.to_owned()
     }
 

@@ -39,7 +39,7 @@ impl<'c> Findings<'c> {
         let Compiled { app, catalog, .. } = self.compiled;
         self.used.extend(filter.properties());
         let mut remarks: Vec<String> = Vec::new();
-        if !sources.allows_unknown_types() {
+        if never.is_some() || !sources.allows_unknown_types() {
             let names = strangers(filter, &[system::MESSAGE_TYPE], &sources.type_names);
             remarks.extend(remark(
                 "message type",

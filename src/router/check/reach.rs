@@ -234,25 +234,31 @@ impl<'c> Sources<'c> {
         reach.ports.sort_unstable();
         reach.ports.dedup();
         if reach.types.is_empty() && !reach.untyped && !reach.failed {
-            reach.never = Some(self.why_never(filter, &tested));
+            reach.never = Some(self.why_never(filter, &tested, &ports));
         }
         reach
     }
 
-    fn why_never(&self, filter: &Filter, tested: &[PropertyId]) -> String {
-        let fails = self
-            .others
-            .iter()
-            .any(|class| matches!(class, Class::Failed));
-        let by_anything = |id| {
-            self.promoters.contains_key(&id)
-                || self.is_promoted(id, Class::Unknown)
-                || FROM_FAILURE.contains(&id)
-        };
-        match filter.can_match(by_anything) {
-            Err(reason) => reason.to_string(),
-            Ok(()) if !fails && tested.iter().any(|id| FROM_FAILURE.contains(id)) => "no port routes failed messages".to_owned(),
-            Ok(()) => "no port of this app publishes a message with the type and all the properties that it asks for".to_owned(),
+    /// `ports` are those that the filter names.
+    fn why_never(&self, filter: &Filter, tested: &[PropertyId], ports: &[usize]) -> String {
+        let Compiled { app, catalog, .. } = self.compiled;
+        let by_anything = |id| self.promoters.contains_key(&id) || self.is_promoted(id, Class::Unknown) || FROM_FAILURE.contains(&id);
+        if let Err(reason) = filter.can_match(by_anything) {
+            let from_partner = tested.iter().any(|&id| catalog.schema.key(id) == "BTS.PartnerPort");
+            return if from_partner { "only another orchestration sends to its port".to_owned() } else { reason.to_string() };
+        }
+        let asks_failure = tested.iter().any(|id| FROM_FAILURE.contains(id));
+        let all = |port: usize, test: &dyn Fn(&Inlet) -> bool| self.inlets[port].iter().all(|inlet| test(inlet));
+        match *ports {
+            [port] if asks_failure && all(port, &|inlet| !inlet.route_failed) => {
+                format!("the receive port `{}` does not route failed messages", app.receive_ports[port].name)
+            }
+            [port] if !asks_failure && all(port, &|inlet| self.publishes(inlet, Class::PassedThrough)) => {
+                format!("the receive port `{}` is pass-through, so it gives no type and promotes nothing from a body", app.receive_ports[port].name)
+            }
+            _ if asks_failure && !self.others.iter().any(|class| matches!(class, Class::Failed)) => "no port routes failed messages".to_owned(),
+            _ if asks_failure && tested.iter().any(|id| !FROM_FAILURE.contains(id)) => "only the ErrorReport properties of a failed message are promoted".to_owned(),
+            _ => "no message that a port publishes has the type and all the properties that it asks for".to_owned(),
         }
     }
 
