@@ -257,6 +257,8 @@ pub enum CopyMode {
 pub struct SendPipeline {
     /// What the bytes are to be.
     pub format: SendFormat,
+    /// If any are listed, the only known types that it writes.
+    pub documents: Vec<Located>,
     /// The envelope types that wrap each message, outermost first.
     pub envelopes: Vec<Located>,
     /// `true` writes an XML declaration and `false` strips it; by default it stays as it is.

@@ -343,6 +343,55 @@ fn an_assembler_keeps_its_settings() {
 }
 
 #[test]
+fn an_assembler_wraps_the_types_that_it_lists_and_refuses_others() {
+    let notes = format!(
+        "<b:recordInfo body_xpath=\"{}\"/>{}",
+        xpath("Batch"),
+        promoted(&promotion("p:State", "Batch").replace("\"/>", "/@state\"/>"))
+    );
+    let batch = root("Batch", &notes, "<xs:any/>").replace(
+        "</xs:sequence>",
+        "</xs:sequence><xs:attribute name='state'/>",
+    );
+    let settings = [
+        ("EnvelopeDocSpecNames", "A.Batch"),
+        ("DocumentSpecNames", "A.Order"),
+        ("PreserveBom", "false"),
+        ("AddXmlDeclaration", "false"),
+    ];
+    let router = with_ports("", &send_port("p", "<TransmitPipeline Name='A.Wrap'/>"))
+        .file("Note.xsd", schema("", &field("Note", "string")))
+        .file(
+            "Batch.xsd",
+            schema("<b:schemaInfo is_envelope='yes'/>", &batch),
+        )
+        .file(
+            "Wrap.btp",
+            pipeline(
+                "Transmit",
+                &[("Microsoft.BizTalk.Component.XmlAsmComp", &settings)],
+            ),
+        )
+        .load();
+    let sent = |xml: &str| {
+        let (mut worker, mut out) = (router.worker(), Vec::new());
+        let outcome = worker.route(xml.as_bytes()).unwrap().next().unwrap();
+        router
+            .assemble("p", outcome.message(), &mut out)
+            .map(|()| String::from_utf8(out).unwrap())
+    };
+    let order = order("WA", 1);
+    assert_eq!(
+        sent(&order).unwrap(),
+        format!("<ns0:Batch xmlns:ns0=\"urn:o\" state=\"WA\">{order}</ns0:Batch>")
+    );
+    assert_has(
+        sent("<Note xmlns='urn:o'/>").unwrap_err(),
+        &["urn:o#Note is not among"],
+    );
+}
+
+#[test]
 fn a_failure_is_routed_only_on_its_report() {
     let ports = send_port(
         "errors",

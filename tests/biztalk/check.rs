@@ -81,17 +81,26 @@ fn says_why_a_filter_can_never_match() {
             "nothing promotes BTS.ReceiveLocationName",
         ),
         ("BTS.MessageType == 'Ordre'", "the nearest is `Order`"),
-        ("BTS.MessageType == 'Batch'", "no message that a port publishes"),
+        (
+            "BTS.MessageType == 'Batch'",
+            "no message that a port publishes",
+        ),
         ("BTS.ReceivePortName == 'xnl'", "no receive port `xnl`"),
-        ("State == 'WA' and exists Payer", "no message that a port publishes"),
         (
-            "BTS.ReceivePortName == 'raw' and BTS.MessageType == 'Order'", "`raw` is pass-through",
+            "State == 'WA' and exists Payer",
+            "no message that a port publishes",
         ),
         (
-            "exists ErrorReport.ErrorType and State == 'WA'", "only the ErrorReport properties",
+            "BTS.ReceivePortName == 'raw' and BTS.MessageType == 'Order'",
+            "`raw` is pass-through",
         ),
         (
-            "ErrorReport.ReceivePortName == 'raw'", "`raw` does not route failed messages",
+            "exists ErrorReport.ErrorType and State == 'WA'",
+            "only the ErrorReport properties",
+        ),
+        (
+            "ErrorReport.ReceivePortName == 'raw'",
+            "`raw` does not route failed messages",
         ),
     ] {
         let report = report("p", filter);

@@ -186,13 +186,43 @@ fn an_app_file_adds_the_filters_that_a_binding_lacks() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
+fn output_equals_what_biztalk_wrote() {
+    let name = "course-customer-routing";
+    let router = Router::load(corpus().join(name)).unwrap();
+    let plain = |bytes: Vec<u8>| {
+        String::from_utf8(bytes)
+            .unwrap()
+            .trim_start_matches('\u{feff}')
+            .trim_end()
+            .replace("\r\n", "\n")
+    };
+    for category in ["GOLD", "SILVER"] {
+        let (mut worker, xml) = (
+            router.worker(),
+            sample(name, &format!("Customers_{category}.xml")),
+        );
+        let outcome = worker.route(&xml).unwrap().next().unwrap();
+        for port in ["SendGoldCustomer", "SendSilverCustomer"] {
+            let mut out = Vec::new();
+            router.assemble(port, outcome.message(), &mut out).unwrap();
+            assert_eq!(
+                plain(out),
+                plain(sample(name, &format!("Customers_{category}.expected.xml")))
+            );
+        }
+    }
+}
+
+#[test]
 #[ignore = "needs the corpus and xmllint"]
 fn xmllint_accepts_the_instance_of_every_schema_that_it_can_compile() {
     let mut accepted = 0;
     for schema in files(&corpus(), "xsd") {
         let xml = sample_instance(&schema, None);
-        let verdict = xmllint(&schema, xml.as_deref().unwrap_or(""));
-        let rootless = xml.is_err_and(|error| error.to_string().contains("declares no global element"));
+        let verdict = xmllint(&schema, xml.as_deref().unwrap_or("<none/>"));
+        let rootless =
+            xml.is_err_and(|error| error.to_string().contains("declares no global element"));
         if verdict.status.code() != Some(BAD_SCHEMA) && !rootless {
             assert!(
                 verdict.status.success(),

@@ -11,7 +11,7 @@ use crate::app::{
     Located, Origin, Problem, ProcessingInstructions, ReceiveFormat, ReceivePipeline, SendFormat,
     SendPipeline, Severity,
 };
-use crate::xml::Charset;
+use crate::xml::{Charset, Instructions};
 
 const DEFAULT_PIPELINES: &str = "Microsoft.BizTalk.DefaultPipelines.";
 const STANDARD_COMPONENTS: &str = "Microsoft.BizTalk.Component.";
@@ -295,11 +295,29 @@ impl<'a> Pipelines<'a> {
             Ok(charset) => pipeline.charset = charset,
             Err(problem) => pipeline.unsupported.push(problem),
         }
-        if let Some(documents) = settings.get("DocumentSpecNames") {
-            notes.warn(documents.origin.clone(), "the assembler's list of document schemas is not enforced: other types are sent too");
+        match self.schema_list(
+            settings,
+            "DocumentSpecNames",
+            "DocumentSpecTargetNamespaces",
+            false,
+            notes,
+        ) {
+            Ok(documents) => pipeline.documents = documents,
+            Err(problem) => pipeline.unsupported.push(problem),
         }
         let nothing = || Located::new("", origin.clone());
-        let text = settings.get("XmlAsmProcessingInstructions").cloned();
+        let text = settings
+            .get("XmlAsmProcessingInstructions")
+            .cloned()
+            .filter(|text| {
+                let fault = Instructions::Append(text.value.clone()).check().err();
+                pipeline.unsupported.extend(
+                    fault
+                        .as_ref()
+                        .map(|fault| unsupported(text.origin.clone(), fault)),
+                );
+                fault.is_none()
+            });
         pipeline.instructions = match (
             settings.number("ProcessingInstructionsOptions", notes),
             text,
@@ -313,8 +331,8 @@ impl<'a> Pipelines<'a> {
 
     /// The types that the setting `names` lists, by their handles. An empty list means any type.
     ///
-    /// A receive pipeline can do without a document schema as long as one is left, since a message of
-    /// that type fails as unknown. Envelopes go by their order, so all are needed.
+    /// A pipeline can do without a document schema as long as one is left, since a message of that
+    /// type is unknown to the app. Envelopes go by their order, so all are needed.
     fn schema_list(
         &self,
         settings: &Settings,

@@ -159,7 +159,8 @@ impl PortReader<'_, '_> {
 
     fn receive_pipeline(&mut self, owner: Tag, needs: &[Problem]) -> ReceivePipeline {
         let data = owner.child("ReceivePipelineData");
-        let named = pipeline_name(owner, "ReceivePipeline").map(|name| self.pipelines.receive(&name, data, self.notes));
+        let named = pipeline_name(owner, "ReceivePipeline")
+            .map(|name| self.pipelines.receive(&name, data, self.notes));
         let mut pipeline = named.unwrap_or_default();
         pipeline.unsupported.extend_from_slice(needs);
         pipeline
@@ -187,7 +188,9 @@ fn name(tag: Tag) -> Located {
 fn pipeline_name(owner: Tag, reference: &str) -> Option<Located> {
     let name = owner.reference(reference)?;
     let qualified = owner.child(reference)?.node.attribute("FullyQualifiedName");
-    let whole = qualified.and_then(|text| text.rsplit(':').next()).filter(|_| !name.contains('.'));
+    let whole = qualified
+        .and_then(|text| text.rsplit(':').next())
+        .filter(|_| !name.contains('.'));
     Some(Located::new(whole.unwrap_or(&name), name.origin.clone()))
 }
 

@@ -13,6 +13,8 @@ use crate::{Error, ErrorKind};
 #[derive(Default)]
 pub(crate) struct Assembler {
     pub format: SendFormat,
+    /// If it has any, the only known types that it writes.
+    pub documents: Vec<TypeId>,
     /// The envelopes around each message, outermost first.
     pub envelopes: Vec<TypeId>,
     pub framing: Framing,
@@ -90,10 +92,20 @@ impl Sender<'_> {
             }
         };
         let name = self.root_name(message)?;
-        if name
+        let known = name
             .as_ref()
-            .is_none_or(|name| self.catalog.named(name.as_bytes()).is_empty())
+            .map_or(&[][..], |name| self.catalog.named(name.as_bytes()));
+        if let Some(&id) = known.first()
+            && !port.documents.is_empty()
+            && !known.iter().any(|id| port.documents.contains(id))
         {
+            let text = format!(
+                "the type {} is not among those that this port's pipeline lists",
+                self.catalog[id].name
+            );
+            return Err(Error::new(ErrorKind::UnknownType, text));
+        }
+        if known.is_empty() {
             if overrides.allow_unknown == Some(false) {
                 let what = name.map_or("is not XML".into(), |name| {
                     format!("has the unknown type {name}")

@@ -242,13 +242,25 @@ impl<'c> Sources<'c> {
     /// `ports` are those that the filter names.
     fn why_never(&self, filter: &Filter, tested: &[PropertyId], ports: &[usize]) -> String {
         let Compiled { app, catalog, .. } = self.compiled;
-        let by_anything = |id| self.promoters.contains_key(&id) || self.is_promoted(id, Class::Unknown) || FROM_FAILURE.contains(&id);
+        let by_anything = |id| {
+            self.promoters.contains_key(&id)
+                || self.is_promoted(id, Class::Unknown)
+                || FROM_FAILURE.contains(&id)
+        };
         if let Err(reason) = filter.can_match(by_anything) {
-            let from_partner = tested.iter().any(|&id| catalog.schema.key(id) == "BTS.PartnerPort");
-            return if from_partner { "only another orchestration sends to its port".to_owned() } else { reason.to_string() };
+            let from_partner = tested
+                .iter()
+                .any(|&id| catalog.schema.key(id) == "BTS.PartnerPort");
+            return if from_partner {
+                "only another orchestration sends to its port".to_owned()
+            } else {
+                reason.to_string()
+            };
         }
         let asks_failure = tested.iter().any(|id| FROM_FAILURE.contains(id));
-        let all = |port: usize, test: &dyn Fn(&Inlet) -> bool| self.inlets[port].iter().all(|inlet| test(inlet));
+        let all = |port: usize, test: &dyn Fn(&Inlet) -> bool| {
+            self.inlets[port].iter().all(|inlet| test(inlet))
+        };
         match *ports {
             [port] if asks_failure && all(port, &|inlet| !inlet.route_failed) => {
                 format!("the receive port `{}` does not route failed messages", app.receive_ports[port].name)

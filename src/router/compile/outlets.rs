@@ -79,6 +79,11 @@ fn assembler(
             app::SendFormat::Xml => SendFormat::Xml,
             app::SendFormat::PassThrough => SendFormat::PassThrough,
         },
+        documents: pipeline
+            .documents
+            .iter()
+            .filter_map(|name| problems.note(find_type(app, catalog, name)))
+            .collect(),
         envelopes: Vec::new(),
         framing: framing(pipeline, problems),
         unsupported: pipeline
