@@ -1,5 +1,9 @@
 //! Routes XML messages by their content.
 
+// Lets unit tests share modules with the integration tests.
+#[cfg(test)]
+extern crate self as sortyard;
+
 pub mod app;
 mod catalog;
 pub mod context;

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::text::folded;
 use super::{Compare, Constant, Expr, Filter, Op, Test};
-use crate::context::{Context, PropertyId, Value};
+use crate::context::{Context, PropertyId, Schema, Value};
 
 /// A filter and a context, brought together.
 #[derive(Clone, Copy)]
@@ -36,13 +36,7 @@ impl<'a> Evaluator<'a> {
 
     /// The context's id for one of the filter's properties. The two may have different schemas.
     pub fn locate(self, property: PropertyId) -> Option<PropertyId> {
-        let (ours, theirs) = (&self.filter.schema, self.context.schema());
-        if ours.is(theirs) {
-            return Some(property);
-        }
-        let wanted = &ours[property];
-        let id = theirs.get(&wanted.namespace, &wanted.name)?;
-        (theirs[id].kind == wanted.kind).then_some(id)
+        counterpart(property, &self.filter.schema, self.context.schema())
     }
 
     pub fn promoted(self, property: PropertyId) -> impl Iterator<Item = Value<'a>> {
@@ -72,6 +66,16 @@ impl<'a> Evaluator<'a> {
     }
 }
 
+/// The property of `to` with the same namespace, name and type as `property` of `from`.
+pub(crate) fn counterpart(property: PropertyId, from: &Schema, to: &Schema) -> Option<PropertyId> {
+    if from.is(to) {
+        return Some(property);
+    }
+    let wanted = &from[property];
+    let id = to.get(&wanted.namespace, &wanted.name)?;
+    (to[id].kind == wanted.kind).then_some(id)
+}
+
 impl Op {
     pub(super) fn passes(&self, value: Value<'_>, compare: Compare) -> bool {
         let order = |constant: &Constant| compare.order(value, constant.value());
@@ -94,7 +98,7 @@ impl Op {
 }
 
 impl Compare {
-    pub(super) fn order(self, left: Value<'_>, right: Value<'_>) -> Option<Ordering> {
+    pub(crate) fn order(self, left: Value<'_>, right: Value<'_>) -> Option<Ordering> {
         match (self, left, right) {
             (Compare::Sql, Value::String(left), Value::String(right)) => {
                 Some(folded(left).cmp(folded(right)))

@@ -18,10 +18,13 @@ use crate::context::{Context, ContextError, PropertyId, Schema, Value};
 
 pub use display::{quote_name, quote_value};
 pub use error::FilterError;
+pub(crate) use evaluate::counterpart;
 pub use explain::Explanation;
 pub(crate) use expr::{Clause, Constant, Expr, Op, Order, Shape, Test};
 pub use miss::{Miss, Reason};
 pub use never::NeverMatches;
+pub(crate) use pattern::{Pattern, Piece};
+pub(crate) use text::{fold_into, folded};
 
 /// How a filter compares strings.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize)]

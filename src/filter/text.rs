@@ -19,3 +19,14 @@ pub(crate) fn fold_char(letter: char) -> char {
 pub(crate) fn folded(text: &str) -> impl Iterator<Item = char> + Clone {
     text.trim_end_matches(' ').chars().map(fold_char)
 }
+
+/// Replaces `buffer` with [`folded`] of `text`.
+pub(crate) fn fold_into(buffer: &mut String, text: &str) {
+    buffer.clear();
+    if text.is_ascii() {
+        buffer.push_str(text.trim_end_matches(' '));
+        buffer.make_ascii_lowercase();
+    } else {
+        buffer.extend(folded(text));
+    }
+}
