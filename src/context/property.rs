@@ -9,7 +9,9 @@ use super::Type;
 pub struct PropertyId(pub(crate) u32);
 
 impl PropertyId {
-    pub(crate) fn index(self) -> usize {
+    /// The id as a place in an array with an item for each property.
+    #[inline]
+    pub fn index(self) -> usize {
         self.0 as usize
     }
 }
