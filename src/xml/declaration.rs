@@ -19,6 +19,9 @@ pub(super) struct Declaration {
 impl Declaration {
     /// Reads a well-formed declaration that is the whole of `bytes`.
     pub fn parse(bytes: &[u8]) -> Option<Self> {
+        if let Some(usual) = usual(bytes) {
+            return Some(usual);
+        }
         let mut text = Cow::Borrowed(str::from_utf8(bytes).ok()?);
         if !text.starts_with("<?xml ") {
             // The tokenizer knows a declaration only by a plain space here.
@@ -56,30 +59,50 @@ pub(super) fn begins(bytes: &[u8]) -> Option<bool> {
     }
 }
 
-/// Reads the declarations that nearly every program writes, in a few word comparisons.
-/// They all mean UTF-8.
-#[inline]
+/// Reads a declaration that is spelt as nearly every program spells it, in a few word comparisons.
+#[inline(always)]
 pub(super) fn usual(bytes: &[u8]) -> Option<Declaration> {
-    let mut rest = bytes.strip_prefix(b"<?xml version=\"1.0\"")?;
+    usual_in::<b'"'>(bytes).or_else(|| usual_in::<b'\''>(bytes))
+}
+
+#[inline(always)]
+fn usual_in<const QUOTE: u8>(bytes: &[u8]) -> Option<Declaration> {
+    let mut rest = bytes
+        .strip_prefix(b"<?xml version=")?
+        .strip_prefix(&[QUOTE, b'1', b'.', b'0', QUOTE])?;
     let mut label = None;
-    if let Some(after) = rest
-        .strip_prefix(b" encoding=\"UTF-8\"")
-        .or_else(|| rest.strip_prefix(b" encoding=\"utf-8\""))
-    {
-        let quote = bytes.len() - after.len() - 1;
-        label = Some(quote - "UTF-8".len()..quote);
-        rest = after;
+    if let Some([first, name @ ..]) = rest.strip_prefix(b" encoding=") {
+        let len = match name {
+            [b'U', b'T', b'F', b'-', b'8', end, ..] | [b'u', b't', b'f', b'-', b'8', end, ..]
+                if *end == QUOTE =>
+            {
+                5
+            }
+            _ => name
+                .iter()
+                .take(40)
+                .take_while(|&&byte| chars::continues_name(byte))
+                .count(),
+        };
+        if *first != QUOTE || name.get(len) != Some(&QUOTE) || !name[0].is_ascii_alphabetic() {
+            return None;
+        }
+        let start = bytes.len() - name.len();
+        label = Some(start..start + len);
+        rest = &name[len + 1..];
     }
-    let standalone = rest.strip_prefix(b" standalone=\"yes\"");
-    rest = standalone
-        .or_else(|| rest.strip_prefix(b" standalone=\"no\""))
-        .unwrap_or(rest);
+    let mut standalone = false;
+    if let Some(value) = rest.strip_prefix(b" standalone=") {
+        let yes = value.strip_prefix(&[QUOTE, b'y', b'e', b's', QUOTE]);
+        standalone = yes.is_some();
+        rest = yes.or_else(|| value.strip_prefix(&[QUOTE, b'n', b'o', QUOTE]))?;
+    }
     rest = rest
         .strip_prefix(b"?>")
         .or_else(|| rest.strip_prefix(b" ?>"))?;
     Some(Declaration {
         len: bytes.len() - rest.len(),
         label,
-        standalone: standalone.is_some(),
+        standalone,
     })
 }

@@ -149,9 +149,14 @@ enum Verdict {
 
 #[inline]
 fn decide(head: &[u8], last: bool) -> Result<Verdict, Error> {
-    if declaration::usual(head).is_some() {
-        return Ok(Verdict::Untouched);
+    let is_utf8 = |label: Range<usize>| matches!(&head[label], b"UTF-8" | b"utf-8");
+    match declaration::usual(head) {
+        Some(usual) if usual.label.clone().is_none_or(is_utf8) => Ok(Verdict::Untouched),
+        _ => decide_slowly(head, last),
     }
+}
+
+fn decide_slowly(head: &[u8], last: bool) -> Result<Verdict, Error> {
     let bom = match Encoding::for_bom(head) {
         Some((encoding, _)) if encoding != UTF_8 => return Ok(Verdict::Rewrite(encoding)),
         Some((_, len)) => len,

@@ -43,6 +43,15 @@ impl Name {
     }
 }
 
+/// Where an attribute is in the input.
+#[derive(Clone, Debug)]
+pub(super) struct RawAttribute {
+    pub name: Name,
+    pub value: Range<usize>,
+    /// The value is known to need no decoding.
+    pub verbatim: bool,
+}
+
 /// A start tag or an empty-element tag. Names and namespaces are valid UTF-8.
 pub struct StartTag<'a> {
     pub(super) input: &'a Input<'a>,
@@ -50,6 +59,10 @@ pub struct StartTag<'a> {
     pub(super) name: Name,
     /// After the `>`.
     pub(super) end: usize,
+    /// Without the namespace declarations.
+    pub(super) attributes: &'a [RawAttribute],
+    /// Where the end tag is, if it has been checked and only verbatim text comes before it.
+    pub(super) leaf_end: Option<usize>,
     pub(super) binding: BindingId,
     pub(super) outer_bindings: usize,
     pub(super) depth: usize,
@@ -112,7 +125,7 @@ impl<'a> StartTag<'a> {
     /// Whether it has an attribute other than a namespace declaration.
     #[inline]
     pub fn has_attributes(&self) -> bool {
-        self.attributes().next().is_some()
+        !self.attributes.is_empty()
     }
 
     /// The attributes in the order written, without namespace declarations.
@@ -121,9 +134,24 @@ impl<'a> StartTag<'a> {
         Attributes {
             input: self.input,
             scope: self.scope,
-            at: self.name.end,
-            end: self.end,
+            raw: self.attributes.iter(),
         }
+    }
+
+    /// The element's whole text and its end, if they happen to be known already. A visitor that
+    /// takes them from here saves two calls, but must be ready to get them the usual way.
+    #[inline]
+    pub(super) fn leaf(&self) -> Option<(Text<'a>, EndTag<'a>)> {
+        let (input, at) = (self.input, self.leaf_end?);
+        let span = at..at + self.name.end - self.name.start + "</>".len();
+        Some((
+            Text::verbatim(input, self.end..at),
+            EndTag {
+                input,
+                span,
+                depth: self.depth,
+            },
+        ))
     }
 
     /// The prefixes that the tag itself binds. The default namespace has an empty one.
@@ -146,8 +174,7 @@ impl<'a> StartTag<'a> {
 pub struct Attributes<'a> {
     input: &'a Input<'a>,
     scope: &'a Scope,
-    at: usize,
-    end: usize,
+    raw: std::slice::Iter<'a, RawAttribute>,
 }
 
 impl<'a> Iterator for Attributes<'a> {
@@ -155,35 +182,11 @@ impl<'a> Iterator for Attributes<'a> {
 
     #[inline]
     fn next(&mut self) -> Option<Attribute<'a>> {
-        let bytes = &self.input.bytes[..self.end];
-        // The shortest attribute and the end of the tag are ` a="">`.
-        while self.at + 6 <= self.end {
-            let find = |from: usize, test: fn(u8) -> bool| {
-                Some(from + bytes[from..].iter().position(|&b| test(b))?)
-            };
-            let start = find(self.at, |byte| byte > b' ')?;
-            let mut name = Name {
-                start,
-                local: start,
-                end: find(start, |byte| matches!(byte, b'=' | b':' | ..=b' '))?,
-            };
-            if bytes[name.end] == b':' {
-                name.local = name.end + 1;
-                name.end = find(name.local, |byte| matches!(byte, b'=' | ..=b' '))?;
-            }
-            let open = find(name.end + 1, |byte| matches!(byte, b'"' | b'\''))?;
-            let close = open + 1 + memchr::memchr(bytes[open], &bytes[open + 1..])?;
-            self.at = close + 1;
-            if name.declared_prefix(bytes).is_none() {
-                return Some(Attribute {
-                    input: self.input,
-                    scope: self.scope,
-                    name,
-                    value: open + 1..close,
-                });
-            }
-        }
-        None
+        Some(Attribute {
+            input: self.input,
+            scope: self.scope,
+            raw: self.raw.next()?,
+        })
     }
 }
 
@@ -192,21 +195,20 @@ impl<'a> Iterator for Attributes<'a> {
 pub struct Attribute<'a> {
     input: &'a Input<'a>,
     scope: &'a Scope,
-    name: Name,
-    value: Range<usize>,
+    raw: &'a RawAttribute,
 }
 
 impl<'a> Attribute<'a> {
     /// The name without its prefix.
     #[inline]
     pub fn local(&self) -> &'a [u8] {
-        self.name.local(self.input.bytes)
+        self.raw.name.local(self.input.bytes)
     }
 
     /// The namespace, or nothing. An attribute with no prefix has none.
     #[inline]
     pub fn namespace(&self) -> &'a [u8] {
-        match self.name.prefix(self.input.bytes) {
+        match self.raw.name.prefix(self.input.bytes) {
             [] => &[],
             prefix => self
                 .scope
@@ -217,13 +219,13 @@ impl<'a> Attribute<'a> {
     /// What stands between the quotes.
     #[inline]
     pub fn raw(&self) -> &'a [u8] {
-        &self.input.bytes[self.value.clone()]
+        &self.input.bytes[self.raw.value.clone()]
     }
 
     /// The offsets of [`raw`](Self::raw) in the whole document.
     #[inline]
     pub fn value_range(&self) -> Range<u64> {
-        self.input.offset(self.value.start)..self.input.offset(self.value.end)
+        self.input.offset(self.raw.value.start)..self.input.offset(self.raw.value.end)
     }
 
     /// The value, with references decoded and each tab and line end turned into a space.
@@ -233,10 +235,10 @@ impl<'a> Attribute<'a> {
     where
         'a: 's,
     {
-        if chars::normalize(self.raw(), scratch) {
+        if !self.raw.verbatim && chars::normalize(self.raw(), scratch) {
             Text::decoded(scratch)
         } else {
-            Text::verbatim(self.input, self.value.clone())
+            Text::verbatim(self.input, self.raw.value.clone())
         }
     }
 }

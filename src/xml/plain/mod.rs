@@ -9,9 +9,10 @@ mod prolog;
 mod tag;
 
 use super::chars;
+use super::event::{Name, RawAttribute};
 use super::input::{Halt, Input, Step, show};
 use super::nest::Nest;
-use super::scope::Scope;
+use super::scope::{BindingId, Scope};
 use super::{Error, ErrorKind, Limits, Visitor};
 use content::Section;
 
@@ -44,7 +45,10 @@ pub(super) struct Document {
     standalone: bool,
     /// An entity that is not known here may be declared in a DTD that is not read.
     external_dtd: bool,
-    attributes: Vec<tag::RawAttribute>,
+    /// Those of the latest start tag.
+    pub attributes: Vec<RawAttribute>,
+    /// Their names and namespaces, to sort.
+    names: Vec<(Name, Option<BindingId>)>,
     scratch: String,
 }
 
@@ -60,6 +64,7 @@ impl Document {
             standalone: false,
             external_dtd: false,
             attributes: Vec::new(),
+            names: Vec::new(),
             scratch: String::new(),
         }
     }

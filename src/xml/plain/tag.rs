@@ -5,17 +5,10 @@ use std::ops::Range;
 use xmlparser::XmlCharExt;
 
 use super::{Document, Stage};
-use crate::xml::event::Name;
+use crate::xml::event::{Name, RawAttribute};
 use crate::xml::input::{Halt, Input, Step, show};
-use crate::xml::scope::{BindingId, NO_NAMESPACE, Scope};
+use crate::xml::scope::{BindingId, Scope};
 use crate::xml::{EndTag, Flow, StartTag, Visitor, Want, chars};
-
-/// An attribute or namespace declaration of the tag being read.
-pub(super) struct RawAttribute {
-    name: Name,
-    value: Range<usize>,
-    binding: BindingId,
-}
 
 impl Document {
     pub(super) fn start_tag(
@@ -55,7 +48,11 @@ impl Document {
             .want
             .intersects(Want::child(name.local(input.bytes)))
         {
+            self.attributes
+                .retain(|attribute| attribute.name.declared_prefix(input.bytes).is_none());
             want = visitor.start(&StartTag {
+                attributes: &self.attributes,
+                leaf_end: None,
                 input,
                 scope: &self.scope,
                 name,
@@ -157,7 +154,7 @@ impl Document {
             self.attributes.push(RawAttribute {
                 name,
                 value,
-                binding: NO_NAMESPACE,
+                verbatim: false,
             });
         }
     }
@@ -229,27 +226,30 @@ impl Document {
 
     /// Checks that each prefix is bound and that no two attributes have one namespace and local name.
     fn check_attribute_names(&mut self, input: &Input<'_>) -> Step<()> {
-        for index in 0..self.attributes.len() {
-            let name = self.attributes[index].name;
-            if name.declared_prefix(input.bytes).is_none() {
-                self.attributes[index].binding = self.resolve(input, name)?.unwrap_or(NO_NAMESPACE);
-            }
+        self.names.clear();
+        for &RawAttribute { name, .. } in &self.attributes {
+            let declares = name.declared_prefix(input.bytes).is_some();
+            self.names.push((
+                name,
+                if declares {
+                    None
+                } else {
+                    self.resolve(input, name)?
+                },
+            ));
         }
         // A declaration goes by its whole name, which no other attribute's local name can be.
-        let identity = |attribute: &RawAttribute| match attribute.binding {
-            NO_NAMESPACE => (attribute.name.whole(input.bytes), &[][..]),
-            binding => (attribute.name.local(input.bytes), self.scope.uri(binding)),
+        let identity = |&(name, binding): &(Name, Option<BindingId>)| match binding {
+            None => (name.whole(input.bytes), &[][..]),
+            Some(binding) => (name.local(input.bytes), self.scope.uri(binding)),
         };
-        self.attributes
-            .sort_unstable_by_key(|attribute| (identity(attribute), attribute.name.start));
+        self.names
+            .sort_unstable_by_key(|entry| (identity(entry), entry.0.start));
         let repeats = self
-            .attributes
+            .names
             .windows(2)
             .filter(|pair| identity(&pair[0]) == identity(&pair[1]));
-        match repeats
-            .map(|pair| pair[1].name)
-            .min_by_key(|name| name.start)
-        {
+        match repeats.map(|pair| pair[1].0).min_by_key(|name| name.start) {
             Some(name) => Err(input.ill_formed(
                 name.start,
                 format!(

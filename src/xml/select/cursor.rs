@@ -47,9 +47,44 @@ impl Cursor {
     }
 
     /// Moves into an element, and says what must be heard of it to go on matching.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn enter(&mut self, trie: &Trie, tag: &StartTag<'_>) -> Want {
         self.entered.clear();
+        if !trie.is_direct {
+            return self.enter_several(trie, tag);
+        }
+        let depth = tag.depth();
+        let reached = match (
+            self.depth.replace(depth),
+            self.frames.last(),
+            self.active.last(),
+        ) {
+            (None, ..) => Some(ROOT),
+            (_, Some(frame), Some(parent)) if frame.depth + 1 == depth => trie
+                .node(parent.node)
+                .children
+                .find_only(tag.local(), || tag.namespace()),
+            _ => None,
+        };
+        let Some(node) = reached else {
+            return Want::NOTHING;
+        };
+        self.entered.push(node);
+        let want = trie.node(node).children.sieve();
+        if want != Want::NOTHING {
+            self.frames.push(Frame {
+                depth,
+                active: self.active.len(),
+                counts: 0,
+                want,
+            });
+            self.active.push(Active { node, counts: 0 });
+        }
+        want
+    }
+
+    /// [`enter`](Self::enter) where an element can be in any number of nodes.
+    fn enter_several(&mut self, trie: &Trie, tag: &StartTag<'_>) -> Want {
         if self.depth.replace(tag.depth()).is_none() {
             if let Some(document) = trie.document {
                 self.entered.push(document);

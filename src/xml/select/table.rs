@@ -21,11 +21,11 @@ impl<T> Default for Table<T> {
 }
 
 impl<T> Table<T> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn get(&self, key: &[u8]) -> Option<&T> {
         match self {
-            Table::Few(entries) => entries.iter().find(|e| *e.0 == *key).map(|e| &e.1),
-            Table::Many(map) => map.get(key),
+            Table::Few(entries) => entries.iter().find(|e| same(&e.0, key)).map(|e| &e.1),
+            Table::Many(map) => get_hashed(map, key),
         }
     }
 
@@ -55,6 +55,30 @@ impl<T> Table<T> {
             Table::Many(map) => map.entry(key.into()).or_default(),
         }
     }
+}
+
+#[inline(never)]
+fn get_hashed<'t, T>(map: &'t AHashMap<Box<[u8]>, T>, key: &[u8]) -> Option<&'t T> {
+    map.get(key)
+}
+
+/// `a == b`, without a call for the lengths that names have.
+#[inline(always)]
+fn same(a: &[u8], b: &[u8]) -> bool {
+    #[inline(always)]
+    fn ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        a.first_chunk::<N>() == b.first_chunk() && a.last_chunk::<N>() == b.last_chunk()
+    }
+    a.len() == b.len()
+        && match a.len() {
+            0 => true,
+            1..4 => ends::<1>(a, b) && a[a.len() / 2] == b[a.len() / 2],
+            4..8 => ends::<4>(a, b),
+            8..16 => ends::<8>(a, b),
+            16..=32 => ends::<16>(a, b),
+            33..=64 => ends::<32>(a, b),
+            _ => a == b,
+        }
 }
 
 /// A map from name tests, searched by name. One name can pass up to four of them.
@@ -118,6 +142,28 @@ impl<T: Copy> Names<T> {
             Some(uri) => namespaces.by_uri.slot(uri.as_bytes()),
             None => &mut namespaces.any,
         }
+    }
+
+    /// Whether a name that passes this test of the map's can pass no other.
+    pub(super) fn is_unambiguous(&self, test: &NameTest) -> bool {
+        let namespaces = test
+            .local()
+            .and_then(|local| self.by_local.get(local.as_bytes()));
+        namespaces
+            .is_some_and(|namespaces| namespaces.any.is_none() || namespaces.by_uri.is_empty())
+    }
+
+    /// The test that the name passes, given that all [are unambiguous](Self::is_unambiguous).
+    #[inline(always)]
+    pub(super) fn find_only<'n>(
+        &self,
+        local: &[u8],
+        namespace: impl Fn() -> &'n [u8],
+    ) -> Option<T> {
+        let namespaces = self.by_local.get(local)?;
+        namespaces
+            .any
+            .or_else(|| *namespaces.by_uri.get(namespace())?)
     }
 
     /// Calls `found` for each test that the name passes. The namespace is asked for only if needed.

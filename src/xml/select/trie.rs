@@ -18,6 +18,8 @@ pub(crate) struct Trie {
     nodes: Vec<Node>,
     /// Where absolute paths start: the root element's parent.
     pub(super) document: Option<NodeId>,
+    /// No element can be in two nodes, and no node has [`Rare`] edges. Most apps' tries are so.
+    pub(super) is_direct: bool,
     paths: usize,
 }
 
@@ -67,6 +69,7 @@ impl Trie {
         Trie {
             nodes: vec![Node::default()],
             document: None,
+            is_direct: true,
             paths: 0,
         }
     }
@@ -107,6 +110,9 @@ impl Trie {
         for step in path.steps() {
             let parent = self.descend(at, step.descendant);
             at = self.follow(parent, |node| node.children.slot(&step.name));
+            self.is_direct &= !step.descendant
+                && step.predicates.is_empty()
+                && self.node(parent).children.is_unambiguous(&step.name);
             for predicate in &step.predicates {
                 at = self.filter(parent, at, predicate);
             }
@@ -117,6 +123,9 @@ impl Trie {
             Target::Attribute(name) => self.follow(at, |node| node.attributes.slot(name)),
             Target::Text => self.follow(at, |node| &mut node.rare().text),
         };
+        self.is_direct &= !path.is_absolute()
+            && !path.has_deep_target()
+            && !matches!(path.target(), Target::Text);
         self.paths += 1;
         (&mut self.nodes[at as usize], self.paths - 1)
     }

@@ -134,13 +134,22 @@ impl Walk {
     }
 
     /// As [`Visitor::start`](crate::xml::Visitor::start).
-    #[inline]
+    #[inline(always)]
     pub(crate) fn start(&mut self, trie: &Trie, tag: &StartTag<'_>, sink: &mut impl Sink) -> Want {
         if self.settle(trie, Tag::Start(tag), sink) == Flow::Stop {
             return Want::STOP;
         }
         let mut want = self.cursor.enter(trie, tag);
-        if !self.cursor.entered().is_empty() && self.matched(trie, tag, sink) == Flow::Stop {
+        let flow = match *self.cursor.entered() {
+            [] => Flow::Continue,
+            [only]
+                if trie.node(only).attributes.is_empty() && trie.node(only).watched.is_empty() =>
+            {
+                self.capture(trie, only, tag, want, sink)
+            }
+            _ => self.matched(trie, tag, sink),
+        };
+        if flow == Flow::Stop {
             return Want::STOP;
         }
         if !self.captures.is_empty() {
@@ -189,7 +198,49 @@ impl Walk {
         Flow::Continue
     }
 
-    #[inline]
+    /// Deals with an element that is in one node, whose value alone can be wanted.
+    #[inline(always)]
+    fn capture(
+        &mut self,
+        trie: &Trie,
+        node: NodeId,
+        tag: &StartTag<'_>,
+        want: Want,
+        sink: &mut impl Sink,
+    ) -> Flow {
+        let paths = &trie.node(node).captured;
+        if paths.is_empty() {
+            return Flow::Continue;
+        }
+        let nil = nil_mark(tag, &mut self.scratch).is_some();
+        if let Some((text, end)) = tag.leaf()
+            && want == Want::NOTHING
+            && self.captures.is_empty()
+            && text.bytes().len() <= self.buffer.limit
+        {
+            let (bytes, tag) = (text.bytes(), Tag::End(&end));
+            let offset = text.offset().filter(|_| !bytes.is_empty());
+            return deliver(
+                paths.iter().copied(),
+                &Found {
+                    bytes,
+                    offset,
+                    nil,
+                    tag,
+                },
+                sink,
+            );
+        }
+        self.captures.push(Capture {
+            node,
+            nil,
+            depth: tag.depth(),
+            start: self.buffer.bytes.len(),
+        });
+        Flow::Continue
+    }
+
+    #[inline(never)]
     fn matched(&mut self, trie: &Trie, tag: &StartTag<'_>, sink: &mut impl Sink) -> Flow {
         let mut flow = Flow::Continue;
         self.cursor.attributes(trie, tag, |attribute, paths| {

@@ -30,14 +30,14 @@ use super::plain::Document;
 use super::position::Cursor;
 use super::{Level, Limits, Visitor};
 use repeats::Repeats;
-use simd::Simd;
+pub(crate) use simd::{Block, Simd};
 use stack::Stack;
 use walk::{Exit, Walk};
 use window::Window;
 
 /// A vector level that this processor is known to have.
 #[derive(Clone, Copy)]
-pub(super) struct Vectors(Proof);
+pub(crate) struct Vectors(Proof);
 
 #[derive(Clone, Copy)]
 enum Proof {
@@ -79,6 +79,13 @@ macro_rules! dispatch {
     };
 }
 
+/// Work that is written once for every level. Its `run` must be `#[inline(always)]`.
+pub(crate) trait Job {
+    type Output;
+
+    fn run<S: Simd>(self, simd: S) -> Self::Output;
+}
+
 impl Vectors {
     pub fn new(level: Level) -> Option<Self> {
         let proof = match level {
@@ -95,8 +102,14 @@ impl Vectors {
         proof.map(Self)
     }
 
+    /// Runs `job`, compiled for this level.
+    #[inline]
+    pub fn run<J: Job>(self, job: J) -> J::Output {
+        dispatch!(self, |simd| job.run(simd))
+    }
+
     /// Moves `cursor` over whole blocks.
-    pub fn advance(self, cursor: &mut Cursor, blocks: &[[u8; 64]]) {
+    pub(super) fn advance(self, cursor: &mut Cursor, blocks: &[Block]) {
         dispatch!(self, |simd| lines::advance(simd, cursor, blocks))
     }
 }
@@ -173,6 +186,7 @@ impl Kernel {
                 stage: &mut document.stage,
                 scope: &mut document.scope,
                 repeats: &mut self.repeats,
+                attributes: &mut document.attributes,
                 limits: &document.limits,
                 input,
                 visitor,

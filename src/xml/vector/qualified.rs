@@ -2,10 +2,13 @@
 //!
 //! `None` never means that a tag is wrong, only that the plain routine must judge it.
 
+use std::ops::Range;
+
 use super::name::{self, Kinds};
 use super::repeats::Repeats;
 use super::simd::Simd;
 use super::window::{Window, array};
+use crate::xml::event::{Name, RawAttribute};
 use crate::xml::scope::{SHORT_PREFIX, Scope};
 use crate::xml::{Limits, chars};
 
@@ -15,11 +18,13 @@ pub(super) struct Qualified<'a, S> {
     pub repeats: &'a mut Repeats,
     pub scope: &'a mut Scope,
     pub limits: &'a Limits,
+    pub found: &'a mut Vec<RawAttribute>,
 }
 
 impl<S: Simd> Qualified<'_, S> {
-    /// As [`usual`](super::attributes::usual), and brings the tag's declarations into scope.
-    /// A caller that gives the tag up must drop them.
+    /// As [`usual`](super::attributes::usual), and brings the tag's declarations into scope
+    /// and adds its other attributes to `found`.
+    /// A caller that gives the tag up must drop the declarations.
     #[inline(always)]
     pub fn read(mut self, from: usize) -> Option<usize> {
         let (simd, window) = (self.simd, self.window);
@@ -58,17 +63,36 @@ impl<S: Simd> Qualified<'_, S> {
             };
             let close = close.filter(|&close| close < window.len)?;
 
+            let value = at + len + 2..close;
+            let verbatim = !window.any(
+                value.clone(),
+                #[inline(always)]
+                |block| simd.find_up_to(block, 0x1F) | simd.find(block, b'&'),
+            );
             if name.starts_with(b"xmlns") && (len == 5 || local == 6) {
+                verbatim.then_some(())?;
                 self.declare(
-                    if local == 0 { at + len } else { at + local },
-                    at + len,
-                    close,
+                    if local == 0 { at + len } else { at + local }..at + len,
+                    value,
                 )?;
-            } else if local != 0
-                && name::binding(self.scope, name, local - 1).is_none()
-                && unbound.replace((name, local - 1)).is_some()
-            {
-                return None;
+            } else {
+                if local != 0
+                    && name::binding(self.scope, name, local - 1).is_none()
+                    && unbound.replace((name, local - 1)).is_some()
+                {
+                    return None;
+                }
+                let start = window.start + at;
+                let name = Name {
+                    start,
+                    local: start + local,
+                    end: start + len,
+                };
+                self.found.push(RawAttribute {
+                    name,
+                    value: name.end + 2..window.start + close,
+                    verbatim,
+                });
             }
             // Two prefixes may mean one namespace, so only local names are compared.
             let suspect = self.repeats.suspects(
@@ -86,24 +110,17 @@ impl<S: Simd> Qualified<'_, S> {
         (count <= self.limits.attributes).then_some(at)
     }
 
-    /// Binds the prefix from `start` to `equals` to the value up to `close`, if that needs no decoding.
     #[inline(always)]
-    fn declare(&mut self, start: usize, equals: usize, close: usize) -> Option<()> {
-        let Self {
-            simd,
-            window,
-            limits,
-            ..
-        } = *self;
-        let (prefix, uri) = (window.slice(start, equals), window.slice(equals + 2, close));
-        let needs_decoding = window.any(
-            equals + 2..close,
-            #[inline(always)]
-            |block| simd.find_up_to(block, 0x1F) | simd.find(block, b'&'),
+    fn declare(&mut self, prefix: Range<usize>, uri: Range<usize>) -> Option<()> {
+        let Self { window, limits, .. } = *self;
+        let start = prefix.start;
+        let (prefix, uri) = (
+            window.slice(start, prefix.end),
+            window.slice(uri.start, uri.end),
         );
         let fits = self.scope.len() < limits.namespaces
             && self.scope.bytes() + prefix.len() + uri.len() <= limits.tag;
-        if needs_decoding || !fits || Scope::objection(prefix, uri).is_some() {
+        if !fits || Scope::objection(prefix, uri).is_some() {
             return None;
         }
         if prefix.len() <= SHORT_PREFIX {

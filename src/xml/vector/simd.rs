@@ -1,7 +1,7 @@
 //! The few vector operations that the kernel is written in.
 
 /// The unit of the kernel's work. A mask has a bit for each byte, the first byte's lowest.
-pub(super) type Block = [u8; 64];
+pub(crate) type Block = [u8; 64];
 
 /// Tells the compiler that the branch it is in should not be given registers at others' expense.
 #[cold]
@@ -11,7 +11,7 @@ pub(super) fn rarely() {}
 /// One set of vector instructions. Owning a value proves that the processor has them.
 ///
 /// Every method is inlined, and compiles to those instructions only inside [`Simd::enter`].
-pub(super) trait Simd: Copy {
+pub(crate) trait Simd: Copy {
     type Vector: Copy;
     /// Bytes in a vector. Divides 64.
     const WIDTH: usize;
@@ -43,6 +43,14 @@ pub(super) trait Simd: Copy {
     #[inline(always)]
     fn at_most(self, a: Self::Vector, b: Self::Vector) -> u64 {
         self.equal(self.min(a, b), a)
+    }
+
+    /// Each bit becomes the XOR of itself and all below it.
+    #[inline(always)]
+    fn prefix_xor(self, mask: u64) -> u64 {
+        [1, 2, 4, 8, 16, 32]
+            .into_iter()
+            .fold(mask, |mask, shift| mask ^ mask << shift)
     }
 
     /// How many samples of names a vector holds. At 0, the next two methods are never called.

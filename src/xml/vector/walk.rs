@@ -13,7 +13,7 @@ use super::repeats::Repeats;
 use super::simd::{Simd, rarely};
 use super::stack::Stack;
 use super::window::{Marks, Window, array};
-use crate::xml::event::Name;
+use crate::xml::event::{Name, RawAttribute};
 use crate::xml::input::Input;
 use crate::xml::nest::Frame;
 use crate::xml::plain::Stage;
@@ -53,6 +53,7 @@ pub(super) struct Walk<'a, S> {
     pub stage: &'a mut Stage,
     pub scope: &'a mut Scope,
     pub repeats: &'a mut Repeats,
+    pub attributes: &'a mut Vec<RawAttribute>,
     pub limits: &'a Limits,
     pub input: &'a Input<'a>,
     pub visitor: &'a mut dyn Visitor,
@@ -158,9 +159,17 @@ impl<S: Simd> Walk<'_, S> {
                 let Some(close) = attributes::usual(simd, window, repeats, at + 1 + len) else {
                     break;
                 };
-                // A mark in a value is for the slower routine.
                 if after.peek().is_none_or(|mark| mark <= close) {
-                    break;
+                    rarely();
+                    while after
+                        .peek()
+                        .is_some_and(|mark| mark < close && window.at(mark).starts_with(b"&amp;"))
+                    {
+                        after.next();
+                    }
+                    if after.peek().is_none_or(|mark| mark <= close) {
+                        break;
+                    }
                 }
                 if window.at(close).starts_with(b"/>") {
                     marks = after;
@@ -209,33 +218,23 @@ impl<S: Simd> Walk<'_, S> {
         let (local, len) = name::divide(name, ends);
         frame.name_len = len;
 
+        self.attributes.clear();
         let mut close = at + 1 + len;
         if !ends_tag(window, close) {
-            let (repeats, scope, from) = (&mut *self.repeats, &mut *self.scope, close);
-            let usual = |end: &usize| ends_tag(window, *end);
-            close = simd.enter(
-                #[inline(always)]
-                || {
-                    if !window.at(from).starts_with(b" xmlns")
-                        && let Some(close) =
-                            attributes::usual(simd, window, repeats, from).filter(usual)
-                    {
-                        return Some(close);
-                    }
-                    Qualified {
-                        simd,
-                        window,
-                        repeats,
-                        scope,
-                        limits,
-                    }
-                    .read(from)
-                    .filter(usual)
-                },
-            )?;
-            if close >= window.len {
-                return None;
-            }
+            let list = Qualified {
+                simd,
+                window,
+                repeats: self.repeats,
+                scope: self.scope,
+                limits,
+                found: self.attributes,
+            };
+            close = simd
+                .enter(
+                    #[inline(always)]
+                    || list.read(close),
+                )
+                .filter(|&close| ends_tag(window, close))?;
             while self.marks.peek().is_some_and(|mark| mark < close) {
                 let bytes = window.at(self.marks.next()?);
                 if bytes[0] != b']' && !is_reference(bytes) {
@@ -278,6 +277,8 @@ impl<S: Simd> Walk<'_, S> {
         let empty = window.at(close)[0] == b'/';
         let end = close + 1 + usize::from(empty);
 
+        let leaf_end = if empty { None } else { self.leaf_end(end) };
+
         let mut want = Want::NOTHING;
         if is_heard(interest, name, local, len) {
             *self.stage = Stage::Root;
@@ -291,6 +292,8 @@ impl<S: Simd> Walk<'_, S> {
                     end: start + len,
                 },
                 end: window.start + end,
+                attributes: self.attributes,
+                leaf_end: leaf_end.map(|at| window.start + at),
                 binding,
                 outer_bindings,
                 depth: self.stack.depth() + 1,
@@ -305,6 +308,13 @@ impl<S: Simd> Walk<'_, S> {
         if empty {
             return self.close(want, outer_bindings, end..end);
         }
+        if let Some(at) = leaf_end {
+            self.marks.next();
+            if want.intersects(Want::TEXT) {
+                self.report_text(end..at);
+            }
+            return self.close(want, outer_bindings, at..at + len + 3);
+        }
         if let Some((_, frame)) = self.stack.top_and_spare() {
             (frame.want, frame.outer_bindings) = (want, outer_bindings);
         }
@@ -314,6 +324,15 @@ impl<S: Simd> Walk<'_, S> {
         } else {
             Continue(())
         }
+    }
+
+    /// Where the spare frame's end tag is, if only verbatim text is between `start` and there.
+    #[inline(always)]
+    fn leaf_end(&mut self, start: usize) -> Option<usize> {
+        let at = self.marks.peek()?;
+        let (bytes, (_, frame)) = (self.window.at(at), self.stack.top_and_spare()?);
+        (bytes.starts_with(b"</") && closes(self.simd, bytes, frame, 64) && !self.has_cr(start..at))
+            .then_some(at)
     }
 
     #[inline(always)]
@@ -368,23 +387,30 @@ impl<S: Simd> Walk<'_, S> {
     fn text(&mut self, start: usize) -> ControlFlow<Exit> {
         let window = self.window;
         let end = self.marks.peek().unwrap_or(window.len);
-        if window.at(end)[0] != b'<' || window.at(end)[1] == b'!' {
+        if window.at(end)[0] != b'<' || window.at(end)[1] == b'!' || self.has_cr(start..end) {
             return Break(Exit::Plain(start));
         }
-        if window.any(
-            start..end,
+        self.report_text(start..end);
+        Continue(())
+    }
+
+    #[inline(always)]
+    fn has_cr(&self, range: Range<usize>) -> bool {
+        self.window.any(
+            range,
             #[inline(always)]
             |block| self.simd.find(block, b'\r'),
-        ) {
-            return Break(Exit::Plain(start));
-        }
+        )
+    }
+
+    #[inline(always)]
+    fn report_text(&mut self, Range { start, end }: Range<usize>) {
         if start < end {
             self.visitor.text(Text::verbatim(
                 self.input,
-                window.start + start..window.start + end,
+                self.window.start + start..self.window.start + end,
             ));
         }
-        Continue(())
     }
 
     /// Any mark but a usual tag, in an element whose text is not wanted.
