@@ -6,6 +6,13 @@ unsafe extern "C" {
     safe fn pugi_new() -> *mut c_void;
     fn pugi_free(document: *mut c_void);
     fn pugi_load(document: *mut c_void, xml: *const u8, size: usize) -> bool;
+    fn pugi_load_file(document: *mut c_void, path: *const c_char) -> bool;
+    fn pugi_next_record(document: *const c_void, last: *mut c_void) -> *mut c_void;
+    fn pugi_select_from(
+        node: *mut c_void,
+        steps: *const *const c_char,
+        count: usize,
+    ) -> *const c_char;
     fn pugi_select(
         document: *const c_void,
         steps: *const *const c_char,
@@ -45,6 +52,29 @@ impl Document {
     pub fn load(&mut self, xml: &[u8]) -> bool {
         // SAFETY: the document is live, and pugixml copies the bytes.
         unsafe { pugi_load(self.0, xml.as_ptr(), xml.len()) }
+    }
+
+    pub fn load_file(&mut self, path: &std::path::Path) -> bool {
+        let path = CString::new(path.as_os_str().as_encoded_bytes()).unwrap();
+        // SAFETY: the document is live, and the path is a C string.
+        unsafe { pugi_load_file(self.0, path.as_ptr()) }
+    }
+
+    /// Gives `take` the first value on each path, for each child of the root's last child.
+    pub fn select_in_records(&self, paths: &[Path], mut take: impl FnMut(&[u8])) {
+        let mut record = std::ptr::null_mut();
+        // SAFETY: as in `select`; `record` is null or a node of this document.
+        unsafe {
+            while let Some(next) = std::ptr::NonNull::new(pugi_next_record(self.0, record)) {
+                record = next.as_ptr();
+                for path in paths {
+                    let value =
+                        pugi_select_from(record, path.pointers.as_ptr(), path.pointers.len());
+                    assert!(!value.is_null());
+                    take(CStr::from_ptr(value).to_bytes());
+                }
+            }
+        }
     }
 
     /// The first value on the path.

@@ -1,0 +1,312 @@
+//! The `route` and `explain` commands, run as a user would.
+
+#![cfg(feature = "cli")]
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+struct Run {
+    status: i32,
+    out: String,
+    err: String,
+}
+
+impl Run {
+    fn json(&self) -> Vec<Value> {
+        self.out
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
+    }
+}
+
+fn command(folder: &Path, arguments: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_sortyard"));
+    command.current_dir(folder).args(arguments.split(' '));
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    command
+}
+
+fn run(folder: impl AsRef<Path>, arguments: &str, input: &str) -> Run {
+    let mut child = command(folder.as_ref(), arguments).spawn().unwrap();
+    // A bad call exits without reading.
+    let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
+    let output = child.wait_with_output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Run {
+        status: output.status.code().unwrap(),
+        out: text(output.stdout),
+        err: text(output.stderr),
+    }
+}
+
+fn folder(files: &[(&str, &str)]) -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, text) in files {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+    folder
+}
+
+fn contents(folder: PathBuf) -> Vec<String> {
+    let files = fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| fs::read_to_string(entry.unwrap().path()).unwrap());
+    let mut files: Vec<_> = files.collect();
+    files.sort();
+    files
+}
+
+const APP: (&str, &str) = (
+    "sortyard.toml",
+    r#"properties = { N = "int", Tag = { many = true }, Pin = { sensitive = true } }
+    message = [{ root = "B", body = "." }, { root = "R", promote.N = "@n", distinguish = ["@note"] }]
+    send = [{ name = "big", filter = "N > 1" }, { name = "../up", filter = "Tag == 'up'" }]"#,
+);
+
+#[test]
+fn the_readme_shows_what_its_commands_print() {
+    let readme = fs::read_to_string("README.md").unwrap();
+    let mut shown = 0;
+    for block in readme
+        .split("```console\n")
+        .skip(1)
+        .filter_map(|rest| rest.split("```").next())
+    {
+        let (line, expected) = block.split_once('\n').unwrap();
+        let printed = run(
+            ".",
+            line.strip_prefix("$ cargo run --release -- ").unwrap(),
+            "",
+        )
+        .out;
+        for part in expected.split("...\n") {
+            assert!(
+                printed.replace('\\', "/").contains(part),
+                "{line} printed:\n{printed}"
+            );
+        }
+        shown += 1;
+    }
+    assert_eq!(shown, 2);
+}
+
+#[test]
+fn json_lines_report_each_message_in_input_order() {
+    let folder = folder(&[
+        APP,
+        ("in/a.xml", "<B><R n='02' note='é'/><R/></B>"),
+        ("in/b/c.xml", "<R>\n<"),
+        ("in/.hidden", ""),
+    ]);
+    let routed = run(
+        &folder,
+        "route . in --json --set Tag=x --set Tag=y --set Pin=4711x",
+        "",
+    );
+    let lines = routed.json();
+    assert_eq!((routed.status, lines.len()), (1, 3));
+    assert_eq!(
+        (&lines[0]["status"], &lines[0]["type"], &lines[0]["to"]),
+        (&json!("routed"), &json!("R"), &json!(["big"]))
+    );
+    assert_eq!(
+        (&lines[0]["promoted"]["N"], &lines[0]["promoted"]["Tag"]),
+        (&json!("2"), &json!(["x", "y"]))
+    );
+    assert_eq!(lines[0]["distinguished"], json!({ "note": "é" }));
+    assert_eq!(
+        (&lines[1]["index"], &lines[1]["status"], &lines[1]["to"]),
+        (&json!(2), &json!("unrouted"), &json!([]))
+    );
+    assert_eq!(
+        (&lines[2]["error"]["kind"], &lines[2]["error"]["line"]),
+        (&json!("ill-formed"), &json!(2))
+    );
+    assert!(!routed.out.contains("4711x"));
+
+    let summary = run(&folder, "route . in --json --summary", "").json();
+    assert_eq!(
+        summary,
+        [json!({ "messages": 3, "routed": 1, "unrouted": 1, "failed": 1, "to": { "big": 1 } })]
+    );
+}
+
+#[test]
+fn the_exit_status_tells_routed_from_failed_from_a_bad_call() {
+    let folder = folder(&[APP, ("bad.toml", "[[sned]]")]);
+    for (arguments, input, status, said) in [
+        ("route .", "<R n='2'/>", 0, ""),
+        ("route .", "<B/>", 0, "holds no messages"),
+        ("route .", "<R/>", 1, "sortyard explain"),
+        ("explain . -", "<R/>", 1, ""),
+        ("route . missing.xml", "", 2, "cannot read missing.xml"),
+        ("route . --set N=x", "", 2, "is not an int"),
+        ("route . --port in", "", 2, "no receive port in"),
+        ("route bad.toml", "", 2, "did you mean `send`?"),
+    ] {
+        let run = run(&folder, arguments, input);
+        assert!(
+            run.status == status && run.err.contains(said),
+            "{arguments}: {} {}",
+            run.status,
+            run.err
+        );
+    }
+}
+
+#[test]
+fn out_keeps_every_message_and_overwrites_nothing() {
+    let folder = folder(&[APP, ("in/a.xml", "<B><R n='2'/><R/></B>")]);
+    for _ in 0..2 {
+        assert_eq!(
+            run(
+                &folder,
+                "route . in - --out in/out",
+                "<R><broken and the rest"
+            )
+            .status,
+            1
+        );
+    }
+    assert_eq!(
+        contents(folder.path().join("in/out/big")),
+        ["<R n='2'/>"; 2]
+    );
+    let suspended = [
+        "<R/>",
+        "<R/>",
+        "<R><broken and the rest",
+        "<R><broken and the rest",
+    ];
+    assert_eq!(contents(folder.path().join("in/out/_suspended")), suspended);
+}
+
+#[test]
+fn a_subscribers_name_cannot_leave_the_folder() {
+    let folder = folder(&[APP]);
+    assert_eq!(
+        run(&folder, "route . --out out --set Tag=up", "<R/>").status,
+        0
+    );
+    assert_eq!(contents(folder.path().join("out/%2E.%2Fup")), ["<R/>"]);
+}
+
+#[test]
+fn a_senders_text_cannot_start_a_line() {
+    let printed = run(folder(&[APP]), "route .", "<R xmlns='a&#10;routed'/>").out;
+    assert_eq!(printed.lines().count(), 1, "{printed}");
+}
+
+#[test]
+fn order_holds_at_any_thread_count() {
+    let records = |count| {
+        format!(
+            "<B>{}</B>",
+            (0..count)
+                .map(|n| format!("<R n='{n}'/>"))
+                .collect::<String>()
+        )
+    };
+    let sizes: Vec<usize> = (0..60)
+        .map(|n| if n % 20 == 3 { 1500 } else { 1 })
+        .collect();
+    let files: Vec<_> = sizes
+        .iter()
+        .enumerate()
+        .map(|(n, &size)| (format!("in/{n:02}"), records(size)))
+        .collect();
+    let folder = folder(
+        &files
+            .iter()
+            .map(|(name, text)| (&name[..], &text[..]))
+            .chain([APP])
+            .collect::<Vec<_>>(),
+    );
+    for threads in [1, 2, 5] {
+        let lines = run(
+            &folder,
+            &format!("route . in --json --threads {threads}"),
+            "",
+        )
+        .json();
+        let numbers = lines.iter().map(|line| {
+            line["promoted"]["N"]
+                .as_str()
+                .unwrap()
+                .parse::<usize>()
+                .unwrap()
+        });
+        assert!(numbers.eq(sizes.iter().flat_map(|&size| 0..size)));
+    }
+}
+
+#[test]
+fn a_closed_pipe_is_quiet_and_costs_no_file() {
+    let folder = folder(&[
+        APP,
+        ("in.xml", &format!("<B>{}</B>", "<R n='2'/>".repeat(2000))),
+    ]);
+    for arguments in [
+        "route . in.xml --json",
+        "explain . in.xml",
+        "route . in.xml --json --out out",
+    ] {
+        let mut child = command(folder.path(), arguments).spawn().unwrap();
+        drop(child.stdout.take());
+        let output = child.wait_with_output().unwrap();
+        assert_eq!(
+            (output.status.code(), &output.stderr[..]),
+            (Some(0), &b""[..]),
+            "{arguments}"
+        );
+    }
+    assert_eq!(contents(folder.path().join("out/big")).len(), 2000);
+}
+
+#[test]
+fn temporary_files_never_outlive_the_command() {
+    let folder = folder(&[APP, ("tmp/.keep", "")]);
+    let mut command = command(folder.path(), "route . --out out");
+    let mut child = command
+        .env("TMPDIR", folder.path().join("tmp"))
+        .spawn()
+        .unwrap();
+    // More than the pipe holds, so the command has taken most of it by the time this returns.
+    child
+        .stdin
+        .as_mut()
+        .unwrap()
+        .write_all(format!("<B>{}", "<R n='2'/>".repeat(150_000)).as_bytes())
+        .unwrap();
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert_eq!(contents(folder.path().join("tmp")), [""]);
+}
+
+#[test]
+fn explain_gives_each_subscriptions_verdict_as_json() {
+    let lines = run(folder(&[APP]), "explain . --json", "<R n='1'/>").json();
+    let nearest = &lines[0]["subscriptions"][0];
+    assert_eq!(
+        (&nearest["subscriber"], &nearest["matches"]),
+        (&json!("big"), &json!(false))
+    );
+    assert_eq!(
+        (
+            &nearest["misses"][0]["clause"],
+            &nearest["misses"][0]["actual"]
+        ),
+        (&json!("N > 1"), &json!(["1"]))
+    );
+}
