@@ -38,7 +38,8 @@ impl Inherited {
             own.extend_from_slice(prefix);
             own.push(b' ');
         }
-        if self.current && last == own {
+        // Not `==`: these are mostly empty, and `memcmp` is very slow on dangling pointers.
+        if self.current && last.iter().eq(own.iter()) {
             return Ok(());
         }
         std::mem::swap(last, own);
