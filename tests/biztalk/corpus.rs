@@ -220,10 +220,15 @@ fn xmllint_accepts_the_instance_of_every_schema_that_it_can_compile() {
     let mut accepted = 0;
     for schema in files(&corpus(), "xsd") {
         let xml = sample_instance(&schema, None);
-        let verdict = xmllint(&schema, xml.as_deref().unwrap_or("<none/>"));
+        let xml_or_none = xml.clone().unwrap_or("<none/>".into());
+        let verdict = xmllint(&schema, &xml_or_none);
         let rootless =
             xml.is_err_and(|error| error.to_string().contains("declares no global element"));
-        if verdict.status.code() != Some(BAD_SCHEMA) && !rootless {
+        if schema.ends_with("PipelinesAndSchemas/InvoiceEnvelope.xsd") {
+            // Its strict wildcard admits no declared element but the envelope itself, without end. XML Schema
+            // lets `xsi:type` stand in for a declaration and libxml2 does not, so it accepts no instance at all.
+            assert_has(xml_or_none, &["xsi:type"]);
+        } else if verdict.status.code() != Some(BAD_SCHEMA) && !rootless {
             assert!(
                 verdict.status.success(),
                 "{}: {}",
@@ -233,5 +238,6 @@ fn xmllint_accepts_the_instance_of_every_schema_that_it_can_compile() {
             accepted += 1;
         }
     }
-    assert_eq!(accepted, 0);
+    // Other builds of libxml2 may compile a few more or fewer.
+    assert!(accepted > 140, "{accepted}");
 }

@@ -6,7 +6,7 @@ use super::content::MAX_DERIVATION;
 use super::model::{Id, Site, TypeRef};
 use super::sample::sample;
 use super::writer::{Writer, XSI, escaped};
-use super::{Compositor, Content, Element, Particle, Schema, Schemas, SimpleType, Wildcard};
+use super::{Compositor, Content, Element, Particle, Schema, Schemas, SimpleType, Wildcard, XS};
 use crate::app::{LoadError, Origin, Problem, Severity};
 use crate::xml::Place;
 
@@ -195,16 +195,6 @@ impl<'s> Generator<'s> {
                 "##local" => "",
                 other => other,
             });
-        if matches!(site.attribute("processContents"), Some("skip" | "lax")) {
-            let namespace = listed
-                .clone()
-                .find(|word| !word.starts_with("##"))
-                .unwrap_or("urn:sample");
-            self.new_line();
-            self.writer.start(namespace, "AnyElement");
-            self.writer.text += "/>";
-            return Ok(());
-        }
         let admitted = |global: &Site| {
             listed.clone().any(|word| match word {
                 "##any" => true,
@@ -212,12 +202,32 @@ impl<'s> Generator<'s> {
                 namespace => global.namespace == namespace,
             })
         };
-        let candidates = self
+        let strict = !matches!(site.attribute("processContents"), Some("skip" | "lax"));
+        let declared = self
             .globals("element")
-            .filter(admitted)
-            .map(Element::global)
-            .collect();
-        self.first_of(candidates, site.origin(), Self::element)
+            .filter(|global| strict && admitted(global))
+            .map(Element::global);
+        if self
+            .first_of(declared.collect(), site.origin(), Self::element)
+            .is_ok()
+        {
+            return Ok(());
+        }
+        self.new_line();
+        self.writer.start(
+            listed
+                .clone()
+                .find(|word| !word.starts_with("##"))
+                .unwrap_or("urn:sample"),
+            "AnyElement",
+        );
+        if strict {
+            // A strict wildcard takes an undeclared element only if that names its own type.
+            let type_name = self.writer.name(XS, "anyType");
+            self.writer.attribute(XSI, "type", &type_name);
+        }
+        self.writer.text += "/>";
+        Ok(())
     }
 
     fn globals(&self, kind: &'static str) -> impl Iterator<Item = Site<'s>> + use<'s> {

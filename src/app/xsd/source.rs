@@ -113,7 +113,7 @@ pub(crate) fn decode(path: &Path, bytes: &[u8]) -> Result<String, Problem> {
 /// separates, and case matters only if two names differ in nothing else.
 pub(crate) fn locate(from: &Path, location: &str) -> Option<PathBuf> {
     let mut path = from.parent()?.to_owned();
-    for part in location.trim().replace("%20", " ").split(['/', '\\']) {
+    for part in unescaped(location.trim()).split(['/', '\\']) {
         match part {
             "" | "." => {}
             ".." if matches!(path.components().next_back(), Some(Component::Normal(_))) => {
@@ -135,6 +135,20 @@ pub(crate) fn locate(from: &Path, location: &str) -> Option<PathBuf> {
         }
     }
     path.is_file().then_some(path)
+}
+
+/// Undoes `%20` and the like, by which URLs and project files write spaces and punctuation.
+fn unescaped(location: &str) -> String {
+    let mut pieces = location.split('%');
+    let start = pieces.next().unwrap_or("").to_owned();
+    pieces.fold(start, |text, piece| {
+        match piece.get(..2).map(|code| u8::from_str_radix(code, 16)) {
+            Some(Ok(byte)) if byte.is_ascii() => {
+                format!("{text}{}{}", char::from(byte), &piece[2..])
+            }
+            _ => format!("{text}%{piece}"),
+        }
+    })
 }
 
 /// The same for every way of naming one file.

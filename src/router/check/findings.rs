@@ -105,6 +105,19 @@ impl<'c> Findings<'c> {
         self.used
             .extend(demoted.filter_map(|binding| binding.property()));
 
+        // What an envelope promotes is demoted into its documents' empty nodes on the way out.
+        let bound = |in_envelope: bool| -> AHashSet<PropertyId> {
+            let kinds = catalog
+                .types()
+                .filter(|(_, kind)| kind.envelope.is_some() == in_envelope);
+            kinds
+                .flat_map(|(_, kind)| &kind.bindings)
+                .filter_map(|binding| binding.property())
+                .collect()
+        };
+        self.used
+            .extend(bound(true).intersection(&bound(false)).copied());
+
         for name in app
             .messages
             .iter()
@@ -117,7 +130,7 @@ impl<'c> Findings<'c> {
                 .filter(|&id| !id.is_system() && self.used.insert(id))
             {
                 let message = format!(
-                    "`{}` is promoted, but no filter, correlation or outgoing envelope uses it",
+                    "`{}` is promoted, but no filter, correlation or demotion uses it",
                     schema.key(id)
                 );
                 self.warn(&name.origin, message);

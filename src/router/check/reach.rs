@@ -4,7 +4,7 @@ use ahash::{AHashMap, AHashSet};
 
 use crate::catalog::TypeId;
 use crate::context::{Base, PropertyId, Value, system};
-use crate::filter::{Compare, Expr, Filter, NeverMatches, Op, Shape, Test};
+use crate::filter::{Compare, Expr, Filter, NeverMatches, Op, Shape, Test, folded};
 use crate::pipeline::Format;
 use crate::router::Compiled;
 use crate::router::compile::Inlet;
@@ -70,13 +70,20 @@ impl<'c> Names<'c> {
     fn new(names: impl Iterator<Item = &'c str>) -> Self {
         let mut all = Names::default();
         for (place, name) in names.enumerate() {
-            all.0.entry(folded(name)).or_default().push((name, place));
+            all.0
+                .entry(folded(name).collect())
+                .or_default()
+                .push((name, place));
         }
         all
     }
 
     pub fn find(&self, wanted: &str, compare: Compare) -> impl Iterator<Item = usize> {
-        let alike = self.0.get(&folded(wanted)).into_iter().flatten();
+        let alike = self
+            .0
+            .get(&folded(wanted).collect::<String>())
+            .into_iter()
+            .flatten();
         alike
             .filter(move |(name, _)| compare == Compare::Sql || *name == wanted)
             .map(|&(_, place)| place)
@@ -407,8 +414,4 @@ fn narrow(shape: Shape, of_test: &impl Fn(&Test) -> Option<Vec<usize>>) -> Optio
     items.sort_unstable();
     items.dedup();
     Some(items)
-}
-
-fn folded(name: &str) -> String {
-    name.trim_end_matches(' ').to_lowercase()
 }
