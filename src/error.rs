@@ -27,6 +27,8 @@ pub enum ErrorKind {
     NoSubscriber,
     /// The user's own code refused the message, or panicked.
     Rejected,
+    /// An instance ended without dealing with the message, as a convoy does when it times out.
+    Abandoned,
     /// The call names no port or a wrong one.
     UnknownPort,
     /// Reading the input or writing a temporary file failed.
@@ -44,6 +46,7 @@ impl fmt::Display for ErrorKind {
             ErrorKind::MissingBody => "missing-body",
             ErrorKind::NoSubscriber => "no-subscriber",
             ErrorKind::Rejected => "rejected",
+            ErrorKind::Abandoned => "abandoned",
             ErrorKind::UnknownPort => "unknown-port",
             ErrorKind::Io => "io",
         })

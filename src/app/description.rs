@@ -1,9 +1,11 @@
 //! An app and its message types.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use super::{Activation, Hosting, Located, Problem, ReceivePort, SendGroup, SendPort};
+use super::{
+    Activation, Convoy, Definition, Hosting, Located, Problem, ReceivePort, SendGroup, SendPort,
+};
 use crate::context::Property;
 use crate::xml::Limits;
 
@@ -29,6 +31,10 @@ pub struct App {
     pub send_groups: Vec<SendGroup>,
     /// The activating receives of imported orchestrations.
     pub activations: Vec<Activation>,
+    /// Subscribers that gather related messages into one envelope.
+    pub convoys: Vec<Convoy>,
+    /// The orchestrations written in Rust, as their registry declares them.
+    pub orchestrations: Vec<Definition>,
     /// Routes a message of unknown type on `BTS.MessageType` and port properties, instead of failing it.
     pub allow_unknown: bool,
     /// As a receive pipeline's `trusted`, for all of them.
@@ -39,6 +45,8 @@ pub struct App {
     pub max_promoted: Option<usize>,
     /// How deep a filter may nest; 64 by default.
     pub max_filter_nesting: Option<usize>,
+    /// How many orchestration steps in a row a message may lead to; 100 by default.
+    pub max_hops: Option<u32>,
     /// Bounds on what a document may hold.
     pub limits: Limits,
     /// What only a host uses.
@@ -81,6 +89,20 @@ impl App {
     pub fn send(mut self, port: SendPort) -> App {
         self.send_ports.push(port);
         self
+    }
+
+    /// Adds a convoy.
+    pub fn convoy(mut self, convoy: Convoy) -> App {
+        self.convoys.push(convoy);
+        self
+    }
+
+    /// The activations of imported orchestrations whose place nothing has taken.
+    pub fn unimplemented(&self) -> impl Iterator<Item = &Activation> {
+        let convoys = self.convoys.iter().map(|convoy| convoy.name.as_str());
+        let names = convoys.chain(self.orchestrations.iter().map(Definition::name));
+        let names: BTreeSet<_> = names.collect();
+        (self.activations.iter()).filter(move |it| !names.contains(it.orchestration.as_str()))
     }
 }
 

@@ -7,7 +7,8 @@ use std::path::Path;
 use super::biztalk::import;
 use super::table::{Item, Table};
 use super::{
-    App, Field, LoadError, Located, MessageType, Origin, Problem, Promotion, Severity, file_ports,
+    App, Convoy, Field, LoadError, Located, MessageType, Origin, Problem, Promotion, Severity,
+    file_ports,
 };
 use crate::context::{Property, Type};
 
@@ -96,6 +97,7 @@ fn read_top(mut top: Table<'_>, app: &mut App) {
     }
     app.hosting.read(&mut top);
     file_ports::read(&mut top, app);
+    app.convoys = top.tables("convoy").into_iter().map(Convoy::read).collect();
 }
 
 fn read_limits(mut table: Table<'_>, app: &mut App) {
@@ -108,6 +110,7 @@ fn read_limits(mut table: Table<'_>, app: &mut App) {
     table.set("value", &mut limits.value);
     app.max_promoted = table.get("promoted");
     app.max_filter_nesting = table.get("filter_nesting");
+    app.max_hops = table.get("hops");
 }
 
 fn read_property((name, item): (Located, Item<'_>)) -> Option<Located<Property>> {

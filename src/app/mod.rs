@@ -1,6 +1,8 @@
 //! The plain description of an app, read from an app file or built in code.
 
 mod biztalk;
+mod convoy;
+mod definition;
 mod description;
 mod file;
 mod file_ports;
@@ -11,6 +13,9 @@ mod table;
 pub(crate) mod xsd;
 
 pub use biztalk::{Promoted, QuickPromotion};
+pub use convoy::Convoy;
+pub(crate) use definition::Source;
+pub use definition::{Definition, Receive};
 pub use description::{App, Field, MessageType, Promotion};
 pub use hosting::{Hosting, Intake};
 pub use ports::{

@@ -1,4 +1,5 @@
-//! BizTalk's system properties, which every [`Schema`](super::Schema) holds under the same ids.
+//! BizTalk's system properties and a few of our own, which every [`Schema`](super::Schema) holds
+//! under the same ids.
 
 use super::{Base, Property, PropertyId, Type};
 
@@ -15,6 +16,7 @@ enum Access {
 
 fn namespace(qualifier: &str) -> String {
     let tail = match qualifier {
+        "Sortyard" => return "urn:sortyard:properties".into(),
         "BTS" => "2003/system-properties",
         "FILE" => "2003/file-properties",
         "HTTP" => "2003/http-properties",
@@ -103,6 +105,10 @@ system_properties! {
     ERROR_FAILURE_MESSAGE_ID = ErrorReport.FailureMessageID: String Reserved;
     ERROR_FAILURE_INSTANCE_ID = ErrorReport.FailureInstanceID: String Reserved;
     ERROR_FAILURE_ADAPTER = ErrorReport.FailureAdapter: String Reserved;
+
+    SENDER = Sortyard.Sender: String Reserved;
+    HANDED_TO = Sortyard.HandedTo: String Reserved;
+    HOPS = Sortyard.Hops: Int Reserved;
 }
 
 /// The system properties in id order.

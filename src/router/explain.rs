@@ -5,7 +5,7 @@ use std::fmt;
 use super::Compiled;
 use super::subscriptions::Target;
 use crate::context::{Context, Value};
-use crate::filter;
+use crate::{Error, filter};
 
 /// How many subscriptions that do not match are displayed, unless the format is `{:#}`.
 const MISSES_SHOWN: usize = 10;
@@ -18,6 +18,7 @@ pub struct Explanation {
     context: Context<'static>,
     verdicts: Vec<Verdict>,
     unsubscribed: Vec<String>,
+    refusal: Option<Error>,
 }
 
 /// What one subscription makes of a message.
@@ -35,7 +36,11 @@ pub struct Verdict {
 }
 
 impl Explanation {
-    pub(super) fn new(app: &Compiled, context: &Context<'_>) -> Explanation {
+    pub(super) fn new(
+        app: &Compiled,
+        context: &Context<'_>,
+        refusal: Option<Error>,
+    ) -> Explanation {
         let mut verdicts = Vec::new();
         let mut subscribed = vec![false; app.subscribers.len()];
         app.index.for_each(|_, filter, target| {
@@ -68,6 +73,7 @@ impl Explanation {
         Explanation {
             context: context.to_static(),
             verdicts,
+            refusal,
             unsubscribed: idle.map(|(name, _)| name.clone()).collect(),
         }
     }
@@ -162,6 +168,9 @@ impl fmt::Display for Explanation {
         matches
             .iter()
             .try_for_each(|verdict| write!(f, "\n  {verdict}"))?;
+        if let Some(refusal) = &self.refusal {
+            write!(f, "\nbut no instance takes it\n  {refusal}")?;
+        }
         let shown = if f.alternate() {
             misses.len()
         } else {

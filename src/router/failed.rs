@@ -4,7 +4,8 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use uuid::Uuid;
 
-use crate::context::{Context, PropertyId, Role, system};
+use super::Compiled;
+use crate::context::{Context, Message, PropertyId, Role, system};
 use crate::{Error, ErrorKind};
 
 /// The code that BizTalk gives a failure on a receive port, and that real bindings filter on.
@@ -25,6 +26,26 @@ pub(crate) fn no_subscriber() -> Error {
         ErrorKind::NoSubscriber,
         "no subscription matches the message",
     )
+}
+
+impl Compiled {
+    /// The failed message for one that was published and then found no taker, if the receive port
+    /// that it came straight from publishes those.
+    pub(crate) fn failed_message(
+        &self,
+        message: &Message<'_>,
+        error: &Error,
+    ) -> Option<Message<'static>> {
+        let mut promoted = message.context().promoted();
+        let (_, port) = promoted.find(|&(id, _)| id == system::RECEIVE_PORT_NAME)?;
+        let inlet = self.inlets.find(port.as_str(), None).ok()?;
+        self.inlets.all[inlet].route_failed.then(|| {
+            let mut context = message.context().to_static();
+            report_receive_failure(&mut context, message.id(), error);
+            let (body, parts) = (message.body().to_static(), message.attached().clone());
+            Message::with_parts(message.id(), context, body, parts)
+        })
+    }
 }
 
 /// Turns the context of the message `id`, which failed on a receive port, into its failed message's.

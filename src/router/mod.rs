@@ -23,7 +23,7 @@ use crate::xml::Level;
 pub use check::{
     PortReport, PromotionReport, Report, SubscriberKind, SubscriptionReport, TypeReport,
 };
-pub(crate) use compile::Compiled;
+pub(crate) use compile::{Compiled, Plan, SetPlan};
 pub use edit::MessageBuilder;
 pub use explain::{Explanation, Verdict};
 pub use outcome::{Failure, Outcome, Published, Subscriber};

@@ -44,6 +44,40 @@ impl<'a> Outcome<'a> {
         }
     }
 
+    /// Takes the subscribers at `places`, in rising order, off the delivery. A routed message that
+    /// is left with none becomes unrouted, for `reason`.
+    #[cold]
+    pub(crate) fn withdraw(
+        &mut self,
+        places: impl DoubleEndedIterator<Item = usize>,
+        reason: Option<Error>,
+    ) {
+        let withdraw = |message: &mut Published<'_>| {
+            for at in places.rev() {
+                message.matched.to_mut().remove(at);
+            }
+            message.matched.is_empty()
+        };
+        match self {
+            Outcome::Routed(message) => {
+                if withdraw(message) {
+                    message.refusal = reason;
+                    *self = Outcome::Unrouted(message.clone());
+                }
+            }
+            Outcome::Unrouted(message) | Outcome::Failed(Failure { message, .. }) => {
+                message.failed_message.take_if(|failed| withdraw(failed));
+            }
+        }
+    }
+
+    /// Gives an unrouted message the failed message that tells of it.
+    pub(crate) fn set_failed_message(&mut self, failed: Published<'static>) {
+        if let Outcome::Unrouted(message) = self {
+            message.failed_message = Some(Box::new(failed));
+        }
+    }
+
     /// The same outcome, borrowing nothing.
     pub fn to_static(&self) -> Outcome<'static> {
         match self {
@@ -82,6 +116,7 @@ pub struct Published<'a> {
     /// The names of those subscribers that were added at run time.
     pub(super) names: Cow<'a, str>,
     pub(super) failed_message: Option<Box<Published<'a>>>,
+    pub(super) refusal: Option<Error>,
 }
 
 impl Published<'_> {
@@ -101,7 +136,18 @@ impl Published<'_> {
 
     /// Tests the message against each subscription that there is now, and says which clauses fail.
     pub fn explain(&self) -> Explanation {
-        Explanation::new(&self.app, self.message.context())
+        Explanation::new(&self.app, self.message.context(), self.refusal.clone())
+    }
+
+    /// Why it is unrouted although it matches a receive: no instance waits for it. Only an
+    /// [`Engine`](crate::Engine) knows that.
+    pub fn refusal(&self) -> Option<&Error> {
+        self.refusal.as_ref()
+    }
+
+    /// The failed message that tells of the refusal, if the port that it came through publishes those.
+    pub(crate) fn failed_message_for_refusal(&self) -> Option<Message<'static>> {
+        self.app.failed_message(self, self.refusal()?)
     }
 
     /// The same message and subscribers, borrowing nothing.
@@ -123,6 +169,7 @@ impl Published<'_> {
                 .failed_message
                 .as_ref()
                 .map(|failed| Box::new(failed.to_static())),
+            refusal: self.refusal.clone(),
         }
     }
 }

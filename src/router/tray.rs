@@ -119,6 +119,7 @@ impl<'a> Lender<'a> {
             matched: Cow::Borrowed(&self.tray.matched[listing.matched.clone()]),
             names: Cow::Borrowed(&self.tray.names),
             failed_message: None,
+            refusal: None,
         }
     }
 }

@@ -108,6 +108,7 @@ impl Worker {
             matched: Cow::Borrowed(matched),
             names: Cow::Borrowed(names),
             failed_message: None,
+            refusal: None,
         };
         Ok(if matched.is_empty() {
             Outcome::Unrouted(published)

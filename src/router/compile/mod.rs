@@ -2,6 +2,7 @@
 
 mod inlets;
 mod outlets;
+mod plans;
 mod subscribers;
 mod types;
 
@@ -16,6 +17,7 @@ use crate::filter::{Compare, Filter, FilterError};
 use crate::index::Index;
 pub(crate) use inlets::{Inlet, Inlets, public_address};
 use outlets::Outlets;
+pub(crate) use plans::{Plan, SetPlan};
 pub(crate) use types::find_type;
 
 /// One version of an app, ready to route.
@@ -25,6 +27,8 @@ pub(crate) struct Compiled {
     pub catalog: Catalog,
     pub inlets: Inlets,
     pub outlets: Outlets,
+    /// Those of `app.convoys`, then those of `app.orchestrations`.
+    pub plans: Vec<Plan>,
     /// The send ports in the order of `app.send_ports`, then the orchestrations.
     pub subscribers: Vec<String>,
     /// The places of the send ports among them.
@@ -51,9 +55,11 @@ impl Compiled {
             catalog,
             inlets,
             outlets,
+            plans: Vec::new(),
             subscribers: Vec::new(),
             index,
         };
+        compiled.plans = plans::compile(&compiled, &mut problems);
         compiled.subscribers = subscribers::compile(&compiled, &mut problems);
         LoadError::unless_empty(problems.0).map(|()| compiled)
     }
@@ -61,6 +67,19 @@ impl Compiled {
     /// The place of the send port called `name`.
     pub fn send_port(&self, name: &str) -> Option<u32> {
         self.send_ports.get(name).copied()
+    }
+
+    /// Parses a filter of the subscriber `owner`.
+    fn filter_of(
+        &self,
+        owner: &Located,
+        text: &Located,
+        compare: Compare,
+    ) -> Result<Filter, Problem> {
+        self.parse_filter(text, compare).map_err(|error| {
+            let message = format!("in the filter of {owner}: {}", error.message());
+            text.error_at(error.span(), message)
+        })
     }
 
     pub fn parse_filter(&self, text: &str, compare: Compare) -> Result<Filter, FilterError> {

@@ -15,15 +15,7 @@ pub(super) fn compile(compiled: &Compiled, problems: &mut Problems) -> Vec<Strin
                  text: &Located,
                  compare: Compare,
                  problems: &mut Problems|
-     -> Option<Filter> {
-        let located = |error: crate::filter::FilterError| {
-            text.error_at(
-                error.span(),
-                format!("in the filter of {owner}: {}", error.message()),
-            )
-        };
-        problems.note(compiled.parse_filter(text, compare).map_err(located))
-    };
+     -> Option<Filter> { problems.note(compiled.filter_of(owner, text, compare)) };
 
     let mut subscriptions = Vec::new();
     for (subscriber, port) in (0..).zip(&app.send_ports) {
@@ -58,7 +50,7 @@ pub(super) fn compile(compiled: &Compiled, problems: &mut Problems) -> Vec<Strin
         }
     }
     let mut orchestrations: AHashMap<&str, u32> = AHashMap::new();
-    for activation in &app.activations {
+    for activation in app.unimplemented() {
         let name = &activation.orchestration;
         let subscriber = *orchestrations.entry(name).or_insert_with(|| {
             names.push(name);
@@ -66,6 +58,14 @@ pub(super) fn compile(compiled: &Compiled, problems: &mut Problems) -> Vec<Strin
         });
         let filter = parse(name, &activation.filter, activation.compare, problems);
         subscriptions.extend(filter.map(|filter| (subscriber, None, filter)));
+    }
+    for plan in &compiled.plans {
+        let subscriber = names.len() as u32;
+        names.push(&plan.name);
+        subscriptions.extend(
+            plan.subscriptions()
+                .map(|filter| (subscriber, None, filter)),
+        );
     }
     problems.check_names("subscriber", names.iter().copied());
     problems.check_names(

@@ -1,0 +1,309 @@
+//! One thread's way into an engine.
+
+use std::fmt;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::stepper::Stepper;
+use super::table::{self, lock};
+use super::{Event, Shared, Suspension};
+use crate::orchestration::{Fate, Instance, unclaimed};
+use crate::{Error, ErrorKind, Message, Outcome, Published, router};
+
+/// Routes inputs and runs the steps that they cause. Make one for each thread with
+/// [`Engine::worker`](super::Engine::worker), and keep it.
+///
+/// Each call takes the time and a handler, which is given each [`Event`] with no lock held. When it
+/// returns, all that its steps sent has been published, and so on in turn. The exception is an
+/// instance whose earlier messages another thread is still publishing: to keep them in order, that
+/// thread publishes the new ones too.
+pub struct Worker {
+    inbound: router::Worker,
+    dispatcher: Dispatcher,
+}
+
+struct Dispatcher {
+    /// Matches what instances send.
+    outbound: router::Worker,
+    settler: Settler,
+}
+
+/// Turns what the router has matched into what has been taken.
+struct Settler {
+    shared: Arc<Shared>,
+    stepper: Stepper,
+    /// Matches failed messages.
+    reporter: router::Worker,
+    /// For the current message, each orchestration's place among its subscribers, and its fate there.
+    fates: Vec<(usize, Fate)>,
+}
+
+impl Worker {
+    pub(super) fn new(shared: Arc<Shared>) -> Worker {
+        Worker {
+            inbound: shared.router.worker(),
+            dispatcher: Dispatcher {
+                outbound: shared.router.worker(),
+                settler: Settler {
+                    stepper: Stepper::new(Arc::clone(&shared)),
+                    reporter: shared.router.worker(),
+                    fates: Vec::new(),
+                    shared,
+                },
+            },
+        }
+    }
+
+    /// Routes a whole input. An error means that it failed as a whole, and nothing happened.
+    #[inline]
+    pub fn route(
+        &mut self,
+        xml: &[u8],
+        now: Timestamp,
+        mut handle: impl FnMut(Event<'_>),
+    ) -> Result<(), Error> {
+        for outcome in self.inbound.route(xml)? {
+            self.dispatcher.dispatch(outcome, now, &mut handle);
+        }
+        Ok(())
+    }
+
+    /// Takes an outcome from any worker, stream or pool of the engine's router the rest of the way.
+    /// That is how to name a port or to read a large input.
+    #[inline]
+    pub fn dispatch(
+        &mut self,
+        outcome: Outcome<'_>,
+        now: Timestamp,
+        mut handle: impl FnMut(Event<'_>),
+    ) {
+        self.dispatcher.dispatch(outcome, now, &mut handle);
+    }
+
+    /// Publishes a finished message on its context as it stands. This also resumes an unrouted one.
+    pub fn publish(
+        &mut self,
+        message: &Message<'_>,
+        now: Timestamp,
+        mut handle: impl FnMut(Event<'_>),
+    ) -> Result<(), Error> {
+        let outcome = self.inbound.publish(message)?;
+        self.dispatcher.dispatch(outcome, now, &mut handle);
+        Ok(())
+    }
+
+    /// Runs the time-outs that are due at `now`, the earliest first.
+    pub fn expire(&mut self, now: Timestamp, mut handle: impl FnMut(Event<'_>)) {
+        self.dispatcher.adopt_orphans();
+        self.dispatcher.drain(now, &mut handle);
+        loop {
+            let Settler {
+                shared, stepper, ..
+            } = &mut self.dispatcher.settler;
+            if stepper.duties.timers.is_empty() {
+                stepper.duties.timers = shared.table.take_due(now);
+            }
+            let Some((_, home)) = stepper.duties.timers.pop() else {
+                return;
+            };
+            stepper.time_out(home, None, now);
+            self.dispatcher.drain(now, &mut handle);
+        }
+    }
+
+    /// Offers a suspended message to its orchestration again, or tries a failed time-out again.
+    /// Other subscribers get no second copy. If it fails again, that is a new suspension.
+    pub fn resume(
+        &mut self,
+        suspension: &Suspension,
+        now: Timestamp,
+        mut handle: impl FnMut(Event<'_>),
+    ) {
+        let Settler {
+            shared, stepper, ..
+        } = &mut self.dispatcher.settler;
+        stepper.deep_messages = 0;
+        let name = &suspension.orchestration;
+        match (
+            &suspension.message,
+            shared.orchestrations.get(name),
+            &suspension.instance,
+        ) {
+            (Some(message), Some(program), _) => {
+                if let Some(error) = unclaimed([&stepper.deliver(program, message, now)], false) {
+                    handle(Event::Suspended(Suspension::new(
+                        name,
+                        Some(message),
+                        error,
+                    )));
+                }
+            }
+            (None, _, Some(instance)) => {
+                stepper.time_out(table::address(instance), Some(instance.id()), now);
+            }
+            _ => handle(Event::Suspended(suspension.clone())),
+        }
+        self.dispatcher.drain(now, &mut handle);
+    }
+
+    /// Ends an instance without running its code, and says whether it was still running. There is
+    /// a suspension for each message that it held, or if there are none, one for itself.
+    pub fn terminate(&mut self, instance: &Instance, mut handle: impl FnMut(Event<'_>)) -> bool {
+        let settler = &mut self.dispatcher.settler;
+        let reason = |it: &Instance| Error::new(ErrorKind::Abandoned, format!("terminated: {it}"));
+        let was_running = settler.stepper.terminate(instance, reason);
+        settler.tell(&mut handle);
+        was_running
+    }
+
+    /// Terminates every instance, as when there is no more input. Their messages are suspended in
+    /// the order that they arrived.
+    pub fn close(&mut self, now: Timestamp, mut handle: impl FnMut(Event<'_>)) {
+        self.dispatcher.adopt_orphans();
+        self.dispatcher.drain(now, &mut handle);
+        let settler = &mut self.dispatcher.settler;
+        let reason = |it: &Instance| {
+            Error::new(ErrorKind::Abandoned, format!("still open at the end: {it}"))
+        };
+        for instance in settler.shared.table.instances() {
+            settler.stepper.terminate(&instance, reason);
+        }
+        let suspensions = settler.stepper.duties.suspensions.make_contiguous();
+        suspensions.sort_by_cached_key(|&(arrival, _)| arrival);
+        settler.tell(&mut handle);
+    }
+}
+
+impl Dispatcher {
+    #[inline]
+    fn dispatch(
+        &mut self,
+        outcome: Outcome<'_>,
+        now: Timestamp,
+        handle: &mut dyn FnMut(Event<'_>),
+    ) {
+        self.settler.stepper.deep_messages = 0;
+        self.settler.settle(outcome, now, handle);
+        self.drain(now, handle);
+    }
+
+    /// Publishes what steps have sent, and what that makes others send.
+    #[inline]
+    fn drain(&mut self, now: Timestamp, handle: &mut dyn FnMut(Event<'_>)) {
+        let settler = &mut self.settler;
+        settler.tell(handle);
+        while let Some(&sender) = settler.stepper.duties.outboxes.front() {
+            let Some(message) = settler.shared.table.collect(sender) else {
+                settler.stepper.duties.outboxes.pop_front();
+                continue;
+            };
+            match self.outbound.publish(&message) {
+                Ok(outcome) => settler.settle(outcome, now, handle),
+                Err(error) => handle(Event::Suspended(Suspension::new("", Some(&message), error))),
+            }
+        }
+    }
+
+    /// Takes on what workers that were dropped in a panic had left to do.
+    fn adopt_orphans(&mut self) {
+        let Settler {
+            shared, stepper, ..
+        } = &mut self.settler;
+        stepper.deep_messages = 0;
+        stepper.duties.adopt(&mut lock(&shared.orphans));
+    }
+}
+
+impl Settler {
+    /// Offers a message to the orchestrations among its subscribers, and tells what became of it.
+    #[inline]
+    fn settle(
+        &mut self,
+        mut outcome: Outcome<'_>,
+        now: Timestamp,
+        handle: &mut dyn FnMut(Event<'_>),
+    ) {
+        if !self.shared.orchestrations.is_empty() && self.offer(&mut outcome, now) {
+            self.report_failure(&mut outcome, now);
+        }
+        handle(Event::Outcome(outcome));
+        self.tell(handle);
+    }
+
+    /// Leaves in `outcome` the subscribers that take it, and says whether that made it unrouted.
+    #[inline]
+    fn offer(&mut self, outcome: &mut Outcome<'_>, now: Timestamp) -> bool {
+        let Some(message) = outcome.delivery() else {
+            return false;
+        };
+        let earlier = self.stepper.duties.suspensions.len();
+        self.fates.clear();
+        for (at, subscriber) in message.subscribers().enumerate() {
+            let program = self.shared.orchestrations.get(subscriber.name());
+            if let Some(program) = program.filter(|_| subscriber.subscription().is_none()) {
+                let fate = self.stepper.deliver(program, message, now);
+                self.fates.push((at, fate));
+            }
+        }
+        let mut fates = self.fates.iter();
+        if fates.all(|(_, fate)| matches!(fate, Fate::Consumed | Fate::Held)) {
+            return false;
+        }
+        let (was_routed, reason) = (outcome.is_routed(), self.refusal(message, earlier));
+        let declined = self.fates.iter().filter(|(_, fate)| !fate.is_taken());
+        outcome.withdraw(declined.map(|&(at, _)| at), reason);
+        was_routed && !outcome.is_routed()
+    }
+
+    /// Why nobody takes `message`, if nobody does. A stray that a port takes is suspended instead.
+    #[cold]
+    fn refusal(&mut self, message: &Published<'_>, earlier: usize) -> Option<Error> {
+        let suspensions = &mut self.stepper.duties.suspensions;
+        let has_others = message.subscribers().len() > self.fates.len();
+        if let ([(_, fate)], false) = (&mut self.fates[..], has_others)
+            && let Fate::Suspended(error) = fate
+            && error.kind() == ErrorKind::NoSubscriber
+        {
+            // Its only subscriber has no place for it, which is told once, as being unrouted.
+            *fate = Fate::Declined(error.clone());
+            suspensions.truncate(earlier);
+        }
+        let reason = unclaimed(self.fates.iter().map(|(_, fate)| fate), has_others);
+        if !has_others || reason.is_none() {
+            return reason;
+        }
+        for (at, fate) in &self.fates {
+            if let (Fate::Stray(error), Some(name)) = (fate, message.subscribers().nth(*at)) {
+                let suspension = Suspension::new(name.name(), Some(message), error.clone());
+                suspensions.push_back((u64::MAX, suspension));
+            }
+        }
+        None
+    }
+
+    /// Publishes the failed message of one that has turned out unrouted, if its port wants that.
+    #[cold]
+    fn report_failure(&mut self, outcome: &mut Outcome<'_>, now: Timestamp) {
+        let Some(failed) = outcome.message().failed_message_for_refusal() else {
+            return;
+        };
+        if let Ok(Outcome::Routed(failed)) = self.reporter.publish(&failed) {
+            outcome.set_failed_message(failed.to_static());
+            self.offer(outcome, now);
+        }
+    }
+
+    #[inline]
+    fn tell(&mut self, handle: &mut dyn FnMut(Event<'_>)) {
+        while let Some((_, suspension)) = self.stepper.duties.suspensions.pop_front() {
+            handle(Event::Suspended(suspension));
+        }
+    }
+}
+
+impl fmt::Debug for Worker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Worker").finish_non_exhaustive()
+    }
+}
