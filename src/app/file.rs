@@ -16,6 +16,8 @@ const FILE_NAME: &str = "sortyard.toml";
 
 impl App {
     /// Reads an app file, a folder that holds `sortyard.toml`, or a folder of BizTalk artefacts.
+    ///
+    /// A `.btproj` or `.xsd` file is imported alone, with what it refers to.
     pub fn load(path: impl AsRef<Path>) -> Result<App, LoadError> {
         let path = path.as_ref();
         let file = if path.is_dir() {
@@ -23,9 +25,17 @@ impl App {
         } else {
             path.into()
         };
-        if path.is_dir() && !file.exists() {
+        let is_project = path
+            .extension()
+            .is_some_and(|it| it.eq_ignore_ascii_case("btproj") || it.eq_ignore_ascii_case("xsd"));
+        if is_project && path.is_file() || path.is_dir() && !file.exists() {
             let mut app = App {
-                folder: path.into(),
+                folder: if path.is_dir() {
+                    path
+                } else {
+                    path.parent().unwrap_or(path)
+                }
+                .into(),
                 ..App::default()
             };
             import(&[Located::new(path, Origin::file(path, ""))], &mut app)?;

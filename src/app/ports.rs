@@ -316,6 +316,8 @@ pub struct SendGroup {
 pub struct Activation {
     /// The orchestration's name, which is the subscriber's. Several activations may share one.
     pub orchestration: Located,
+    /// Whether its binding leaves the orchestration unenlisted, so that a host gives it nothing.
+    pub unenlisted: bool,
     /// The properties of the orchestration's correlation sets, named as in a filter.
     pub correlates_on: Vec<String>,
     /// Its message type, filter and bound port, as one filter.

@@ -27,6 +27,8 @@ pub(crate) struct MessageType {
     /// Path `i` is that of binding `i`, for those that are read. An envelope's body comes last.
     pub trie: Trie,
     pub envelope: Option<Envelope>,
+    /// Why its messages cannot be routed, if they cannot.
+    pub unsupported: Option<String>,
 }
 
 /// Ties a node of the body to a property or a distinguished field.
@@ -75,6 +77,7 @@ impl MessageType {
             read,
             trie,
             envelope,
+            unsupported: None,
         }
     }
 

@@ -172,6 +172,8 @@ impl Pass<'_> {
         {
             let error = receiver.unknown(catalog, super::checked_str(&splitter.name));
             findings.error = Some(error.at(tag.position()));
+        } else if let Some(reason) = kind.and_then(|id| catalog[id].unsupported.as_ref()) {
+            findings.error = Some(Error::new(ErrorKind::Unsupported, reason).at(tag.position()));
         }
         Ok(())
     }

@@ -378,6 +378,7 @@ fn paths_and_imports_that_cannot_be_used_are_reported() {
         .load();
     assert_eq!(router.check().problems.len(), 4);
     assert_reports(&router, "it has `//`");
+    assert_eq!(route(&router, None, order("WA", 1)), ["failed:unsupported"]);
     assert_reports(&router, "does not start at the root `urn:o#Order`");
     assert_reports(&router, "is not fetched");
 }

@@ -11,7 +11,7 @@ use super::node::{self, Tag};
 use crate::app::Problem;
 
 /// What two exports of one port may differ in, though the port behaves the same.
-const INCIDENTAL: [&str; 19] = [
+const INCIDENTAL: [&str; 20] = [
     "AnalyticsEnabled",
     "ApplicationName",
     "AssemblyQualifiedName",
@@ -28,6 +28,7 @@ const INCIDENTAL: [&str; 19] = [
     "ReceiveLocationStartDate",
     "ReceiveLocationToTime",
     "SendHandler",
+    "State",
     "ToTime",
     "Tracking",
     "TrackingOption",

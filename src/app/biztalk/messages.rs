@@ -5,10 +5,10 @@ use roxmltree::Node;
 
 use super::discover::Artefacts;
 use super::properties::{Properties, is_property_schema};
-use super::{Notes, listing};
+use super::{Notes, listing, unsupported};
 use crate::app::xsd::source::Source;
 use crate::app::xsd::{self, Element, Lookup, Schema, Schemas, Selected};
-use crate::app::{Field, Located, MessageType, Promotion};
+use crate::app::{Field, Located, MessageType, Problem, Promotion};
 use crate::context::Type;
 use crate::xml::Path;
 
@@ -315,7 +315,9 @@ impl<'s> RootReader<'_, 's> {
         let mut promoted = Vec::new();
         let (mut seen, mut field_names) = (AHashSet::new(), AHashSet::new());
         for (source, property) in annotations.nested("properties", "property") {
-            let Some((path, annotated)) = self.annotated(source, property) else {
+            let Some((path, annotated)) =
+                self.annotated(source, property, &mut message.unsupported)
+            else {
                 continue;
             };
             let node = annotated.node.as_ref();
@@ -377,7 +379,12 @@ impl<'s> RootReader<'_, 's> {
         message
     }
 
-    fn annotated(&mut self, source: &Source, property: Node) -> Option<(Located, Annotated<'s>)> {
+    fn annotated(
+        &mut self,
+        source: &Source,
+        property: Node,
+        lacking: &mut Vec<Problem>,
+    ) -> Option<(Located, Annotated<'s>)> {
         let Some(text) = source.attribute(property, "xpath") else {
             self.notes.warn(
                 source.at(property),
@@ -392,8 +399,16 @@ impl<'s> RootReader<'_, 's> {
                     |error| error.to_string(),
                     |_| "it has `//`, `*` or `text()`".to_owned(),
                 );
-                self.notes
-                    .unsupported(text.origin, format!("this path gives no value: {reason}"));
+                // Without a promoted value a message could go the wrong way; a field does not route.
+                match property.attribute("name") {
+                    Some(name) => lacking.push(unsupported(
+                        text.origin,
+                        format!("the path that promotes `{name}` cannot be used: {reason}"),
+                    )),
+                    None => self
+                        .notes
+                        .unsupported(text.origin, format!("this field is not read: {reason}")),
+                }
                 return None;
             }
         };

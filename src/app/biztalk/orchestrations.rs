@@ -90,6 +90,9 @@ pub(super) fn read(
             .flat_map(|set| set.all("PropertyRef"))
             .map(|property| property.get("Ref").to_owned())
             .collect();
+        let state = bindings
+            .get("Service", &name)
+            .and_then(|bound| bound.node.attribute("State"));
         for receive in activating {
             let at = receive.0.origin();
             let groups = reader.subscription(&name, service, receive);
@@ -102,6 +105,7 @@ pub(super) fn read(
                     filter: Located::new(text, at),
                     compare: Compare::Sql,
                     correlates_on: correlates_on.clone(),
+                    unenlisted: state == Some("Unenlisted"),
                 }),
                 Err(reason) => {
                     let message = format!(

@@ -37,6 +37,9 @@ struct Explained<'a> {
     #[serde(flatten)]
     record: Record<'a>,
     subscriptions: Vec<Subscription<'a>>,
+    /// The same for the failed message that an unrouted one became.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    as_failed_message: Vec<Subscription<'a>>,
 }
 
 #[derive(Serialize)]
@@ -79,10 +82,15 @@ pub fn run(args: &Args) -> Exit {
                 Some(outcome.message())
             };
             let explanation = matched.map(|message| message.explain());
+            let reported = outcome
+                .delivery()
+                .filter(|_| matches!(outcome, Outcome::Unrouted(_)));
+            let reported = reported.map(|message| message.explain());
             match printed.insert(print(
                 args,
                 Record::new(&source, &outcome),
                 explanation,
+                reported,
                 &mut out,
             )) {
                 Ok(()) => ControlFlow::Continue(()),
@@ -92,7 +100,7 @@ pub fn run(args: &Args) -> Exit {
         match (routed, printed.transpose()?) {
             (Err(error), _) => {
                 all_routed = false;
-                print(args, Record::failed(&source, &error), None, &mut out)?;
+                print(args, Record::failed(&source, &error), None, None, &mut out)?;
             }
             (Ok(()), None) => say(crate::report::no_messages(&source)),
             (Ok(()), Some(())) => {}
@@ -106,26 +114,37 @@ fn print(
     args: &Args,
     record: Record<'_>,
     explanation: Option<Explanation>,
+    reported: Option<Explanation>,
     out: &mut impl Write,
 ) -> io::Result<()> {
     if args.json {
-        let subscriptions = explanation
-            .iter()
-            .flat_map(Explanation::verdicts)
-            .map(Subscription::from)
-            .collect();
+        let [subscriptions, as_failed_message] = [&explanation, &reported].map(|explanation| {
+            explanation
+                .iter()
+                .flat_map(Explanation::verdicts)
+                .map(Subscription::from)
+                .collect()
+        });
         serde_json::to_writer(
             &mut *out,
             &Explained {
                 record,
                 subscriptions,
+                as_failed_message,
             },
         )?;
         return writeln!(out);
     }
-    match explanation {
-        Some(explanation) if args.nearest => writeln!(out, "{record}\n\n{explanation}\n"),
-        Some(explanation) => writeln!(out, "{record}\n\n{explanation:#}\n"),
-        None => writeln!(out, "{record}\n"),
+    writeln!(out, "{record}\n")?;
+    for (heading, explanation) in [
+        ("", explanation),
+        ("then, as a failed message:\n\n", reported),
+    ] {
+        match explanation {
+            Some(explanation) if args.nearest => writeln!(out, "{heading}{explanation}\n")?,
+            Some(explanation) => writeln!(out, "{heading}{explanation:#}\n")?,
+            None => {}
+        }
     }
+    Ok(())
 }

@@ -18,9 +18,15 @@ pub(super) struct Findings<'c> {
 
 impl<'c> Findings<'c> {
     pub fn new(compiled: &'c Compiled) -> Self {
-        let problems = of_ports(&compiled.app)
-            .chain(compiled.app.notes.iter().cloned())
-            .collect();
+        let App {
+            messages, notes, ..
+        } = &*compiled.app;
+        let others = messages
+            .iter()
+            .flat_map(|message| &message.unsupported)
+            .chain(notes)
+            .cloned();
+        let problems = of_ports(&compiled.app).chain(others).collect();
         Findings {
             compiled,
             problems,

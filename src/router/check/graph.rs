@@ -10,6 +10,9 @@ impl Report {
     /// A subscriber that takes any type is joined straight to its ports. Failed messages go by dotted lines.
     pub fn graph(&self) -> String {
         let mut chart = Chart::default();
+        for kind in &self.types {
+            *chart.roots.entry(root(&kind.name)).or_default() += 1;
+        }
         let documents = self.documents();
         for port in &self.receive_ports {
             let from = chart.node(Node::Port, &port.name);
@@ -87,6 +90,8 @@ impl Node {
 struct Chart<'r> {
     ids: AHashMap<(Node, &'r str), usize>,
     drawn: AHashSet<(usize, &'static str, usize)>,
+    /// How many types have each root. One that has its root to itself is labelled by that alone.
+    roots: AHashMap<&'r str, usize>,
     nodes: String,
     edges: String,
 }
@@ -103,6 +108,11 @@ impl<'r> Chart<'r> {
                 Node::Group => ("{{", "}}"),
                 Node::Orchestration => ("[[", "]]"),
             };
+            let name = if kind == Node::Type && self.roots.get(root(name)) == Some(&1) {
+                root(name)
+            } else {
+                name
+            };
             self.nodes += &format!("  n{next}{open}\"{}\"{close}\n", label(name));
             next
         })
@@ -113,6 +123,10 @@ impl<'r> Chart<'r> {
             self.edges += &format!("  n{from} {arrow} n{to}\n");
         }
     }
+}
+
+fn root(type_name: &str) -> &str {
+    type_name.rsplit('#').next().unwrap_or(type_name)
 }
 
 /// Text that Mermaid shows as it is, and does not take for its own syntax, Markdown or HTML.

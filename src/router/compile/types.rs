@@ -127,13 +127,20 @@ fn compile_type(
             "{name} has a template but no `body`, so it is not an envelope"
         )));
     }
-    MessageType::new(
-        name,
-        message.root.origin.to_string(),
-        bindings,
-        body.map(|body| Envelope { body }),
-        schema,
-    )
+    let unsupported = message
+        .unsupported
+        .first()
+        .map(|problem| format!("{} ({})", problem.message, problem.origin));
+    MessageType {
+        unsupported,
+        ..MessageType::new(
+            name,
+            message.root.origin.to_string(),
+            bindings,
+            body.map(|body| Envelope { body }),
+            schema,
+        )
+    }
 }
 
 fn bind(
