@@ -173,26 +173,34 @@ struct Overrides<'c> {
 
 impl<'c> Overrides<'c> {
     fn of(context: &'c Context<'_>) -> Self {
-        let text = |id| context.get(id).and_then(Value::as_str);
-        let flag = |id| context.get(id).map(|value| value == Value::Bool(true));
-        let option = context.get(system::PROCESSING_INSTRUCTION_OPTION);
-        Overrides {
-            charset: text(system::TARGET_CHARSET).filter(|label| !label.is_empty()),
-            source_charset: text(system::SOURCE_CHARSET),
-            declaration: flag(system::ADD_XML_DECLARATION),
-            envelopes: text(system::ENVELOPE_SPEC_NAME),
-            allow_unknown: flag(system::ALLOW_UNRECOGNIZED_MESSAGE),
-            instruction_option: option.and_then(|value| {
-                if let Value::Int(n) = value {
-                    Some(n)
-                } else {
-                    None
+        let mut overrides = Overrides::default();
+        let set = context
+            .slots
+            .iter()
+            .filter_map(|slot| Some((slot.property()?, slot)));
+        for (id, slot) in set {
+            let value = || slot.value.value(&context.text, context.input);
+            let flag = || Some(value() == Value::Bool(true));
+            match id {
+                system::TARGET_CHARSET => {
+                    overrides.charset = value().as_str().filter(|label| !label.is_empty())
                 }
-            }),
-            instructions: option
-                .and_then(|_| text(system::PROCESSING_INSTRUCTION))
-                .unwrap_or_default(),
+                system::SOURCE_CHARSET => overrides.source_charset = value().as_str(),
+                system::ADD_XML_DECLARATION => overrides.declaration = flag(),
+                system::ENVELOPE_SPEC_NAME => overrides.envelopes = value().as_str(),
+                system::ALLOW_UNRECOGNIZED_MESSAGE => overrides.allow_unknown = flag(),
+                system::PROCESSING_INSTRUCTION => {
+                    overrides.instructions = value().as_str().unwrap_or_default()
+                }
+                system::PROCESSING_INSTRUCTION_OPTION => {
+                    if let Value::Int(option) = value() {
+                        overrides.instruction_option = Some(option);
+                    }
+                }
+                _ => {}
+            }
         }
+        overrides
     }
 
     fn framing(&self, port: &Framing) -> Result<Framing, Error> {
