@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use super::stepper::Stepper;
 use super::table::{self, lock};
 use super::{Event, Shared, Suspension};
+use crate::context::{Value, system};
 use crate::orchestration::{Fate, Instance, unclaimed};
 use crate::{Error, ErrorKind, Message, Outcome, Published, router};
 
@@ -200,7 +201,15 @@ impl Dispatcher {
             };
             match self.outbound.publish(&message) {
                 Ok(outcome) => settler.settle(outcome, now, handle),
-                Err(error) => handle(Event::Suspended(Suspension::new("", Some(&message), error))),
+                Err(error) => {
+                    let name = message
+                        .context()
+                        .get(system::SENDER)
+                        .and_then(Value::as_str);
+                    let suspension =
+                        Suspension::new(name.unwrap_or_default(), Some(&message), error);
+                    handle(Event::Suspended(suspension));
+                }
             }
         }
     }

@@ -191,6 +191,13 @@ impl Program {
                     return suspend(ErrorKind::NoSubscriber, text);
                 }
             }
+            let mut properties = plan.initialised(&plan.receives[receive]);
+            if let Some(id) = properties.find(|&id| message.context().get(id).is_none()) {
+                let key = self.schema().key(id);
+                let text =
+                    format!("the message would start {name}, but has no {key} to correlate on");
+                return suspend(ErrorKind::NoSubscriber, text);
+            }
             return self.run(None, Some((message, receive)), turn);
         }
 

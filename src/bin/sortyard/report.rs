@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Serialize, Serializer};
-use sortyard::{Context, Error, Outcome, Published};
+use sortyard::{Context, Error, ErrorKind, Message, Outcome, Published};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -17,13 +17,13 @@ pub enum Status {
 /// One message's line.
 #[derive(Serialize)]
 pub struct Record<'a> {
-    source: &'a str,
+    pub source: &'a str,
     index: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     id: Option<uuid::Uuid>,
     #[serde(skip_serializing_if = "Option::is_none")]
     interchange: Option<&'a str>,
-    status: Status,
+    pub status: Status,
     #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
     kind: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -34,11 +34,18 @@ pub struct Record<'a> {
     context: Option<&'a Context<'a>>,
 }
 
-struct Subscribers<'a>(&'a Published<'a>);
+struct Subscribers<'a>(Option<&'a Published<'a>>);
+
+impl<'a> Subscribers<'a> {
+    fn names(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        let subscribers = self.0.into_iter().flat_map(Published::subscribers);
+        subscribers.map(|subscriber| subscriber.name())
+    }
+}
 
 impl Serialize for Subscribers<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.0.subscribers().map(|subscriber| subscriber.name()))
+        serializer.collect_seq(self.names())
     }
 }
 
@@ -46,12 +53,12 @@ impl<'a> Record<'a> {
     pub fn new(source: &'a str, outcome: &'a Outcome<'a>) -> Record<'a> {
         let (status, error) = match outcome {
             Outcome::Routed(_) => (Status::Routed, None),
-            Outcome::Unrouted(_) => (Status::Unrouted, None),
+            Outcome::Unrouted(message) => (Status::Unrouted, message.refusal()),
             Outcome::Failed(failure) => (Status::Failed, Some(failure.error())),
         };
         let index = outcome.message().index();
         let message = match (outcome.delivery(), error) {
-            (None, Some(error)) => {
+            (None, Some(error)) if status == Status::Failed => {
                 return Record {
                     index,
                     ..Record::failed(source, error)
@@ -60,13 +67,35 @@ impl<'a> Record<'a> {
             (delivery, _) => delivery.unwrap_or(outcome.message()),
         };
         Record {
-            source,
             index,
+            to: Some(Subscribers(Some(message))),
+            ..Record::of(source, message, status, error)
+        }
+    }
+
+    /// A message that a convoy has set aside.
+    pub fn suspended(source: &'a str, message: &'a Message<'a>, error: &'a Error) -> Record<'a> {
+        let status = match error.kind() {
+            ErrorKind::Abandoned | ErrorKind::NoSubscriber => Status::Unrouted,
+            _ => Status::Failed,
+        };
+        Record::of(source, message, status, Some(error))
+    }
+
+    fn of(
+        source: &'a str,
+        message: &'a Message<'a>,
+        status: Status,
+        error: Option<&'a Error>,
+    ) -> Record<'a> {
+        Record {
+            source,
+            index: message.index(),
             id: Some(message.id()),
             interchange: message.interchange(),
             status,
             kind: message.message_type(),
-            to: Some(Subscribers(message)),
+            to: Some(Subscribers(None)),
             error,
             context: Some(message.context()),
         }
@@ -88,20 +117,21 @@ impl<'a> Record<'a> {
         }
     }
 
-    /// The same message, having failed on its way out.
-    pub fn with_error(self, error: &'a Error) -> Record<'a> {
+    /// The same message, having failed on its way out if there is an `error`.
+    pub fn with_error(self, error: Option<&'a Error>) -> Record<'a> {
         Record {
-            status: Status::Failed,
-            error: Some(error),
+            status: error.map_or(self.status, |_| Status::Failed),
+            error: error.or(self.error),
             ..self
         }
     }
 
+    pub fn with_index(self, index: u64) -> Record<'a> {
+        Record { index, ..self }
+    }
+
     fn subscribers(&self) -> impl Iterator<Item = &'a str> {
-        self.to
-            .iter()
-            .flat_map(|to| to.0.subscribers())
-            .map(|subscriber| subscriber.name())
+        self.to.iter().flat_map(Subscribers::names)
     }
 }
 
@@ -165,16 +195,26 @@ pub struct Tally {
 impl Tally {
     pub fn count(&mut self, record: &Record<'_>) {
         self.messages += 1;
-        *match record.status {
-            Status::Routed => &mut self.routed,
-            Status::Unrouted => &mut self.unrouted,
-            Status::Failed => &mut self.failed,
-        } += 1;
+        *self.of(record.status) += 1;
         for name in record.subscribers() {
             match self.to.get_mut(name) {
                 Some(count) => *count += 1,
                 None => drop(self.to.insert(name.into(), 1)),
             }
+        }
+    }
+
+    /// Gives a message that was counted as routed its final status.
+    pub fn recount(&mut self, record: &Record<'_>) {
+        self.routed -= 1;
+        *self.of(record.status) += 1;
+    }
+
+    fn of(&mut self, status: Status) -> &mut u64 {
+        match status {
+            Status::Routed => &mut self.routed,
+            Status::Unrouted => &mut self.unrouted,
+            Status::Failed => &mut self.failed,
         }
     }
 

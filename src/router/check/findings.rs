@@ -2,11 +2,11 @@
 
 use ahash::AHashSet;
 
-use super::SubscriptionReport;
 use super::reach::{Names, PORT_NAMES, Sources};
+use super::{SubscriptionReport, TypeReport};
 use crate::app::{App, Located, Origin, Problem, Severity};
 use crate::context::{PropertyId, nearest, system};
-use crate::filter::Filter;
+use crate::filter::{Filter, quote_value};
 use crate::router::Compiled;
 use crate::router::compile::find_type;
 
@@ -72,6 +72,22 @@ impl<'c> Findings<'c> {
         self.warn(&text.origin, message);
     }
 
+    /// Warns of each convoy whose envelope would be unrouted.
+    pub fn unwanted_envelopes(&mut self, types: &[TypeReport]) {
+        let Compiled { app, catalog, .. } = self.compiled;
+        for convoy in &app.convoys {
+            let (name, envelope) = (&convoy.name, &convoy.envelope);
+            let id = find_type(app, catalog, envelope);
+            if id.is_ok_and(|id| types[id.0 as usize].subscribers.is_empty()) {
+                let filter = format!("Sortyard.Sender == {}", quote_value((&name.value).into()));
+                let message = format!(
+                    "nothing subscribes to the envelope of `{name}`; give a send port the filter `{filter}`"
+                );
+                self.warn(&envelope.origin, message);
+            }
+        }
+    }
+
     pub fn finish(mut self) -> Vec<Problem> {
         self.unused_promotions();
         let mut seen = AHashSet::new();
@@ -101,10 +117,14 @@ impl<'c> Findings<'c> {
             .flat_map(|activation| &activation.correlates_on);
         self.used
             .extend(correlated.filter_map(|name| schema.find(name).ok()));
+        let sets = self.compiled.plans.iter().flat_map(|plan| &plan.sets);
+        self.used
+            .extend(sets.flat_map(|set| &set.properties).map(|&(id, _)| id));
         let envelopes = app
             .send_ports
             .iter()
-            .flat_map(|port| &port.pipeline.envelopes);
+            .flat_map(|port| &port.pipeline.envelopes)
+            .chain(app.convoys.iter().map(|convoy| &convoy.envelope));
         let demoted = envelopes
             .filter_map(|name| find_type(app, catalog, name).ok())
             .flat_map(|id| &catalog[id].bindings);

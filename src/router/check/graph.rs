@@ -57,6 +57,10 @@ impl Report {
                     chart.edge(from, "-. failed .->", to);
                 }
             }
+            if let Some(name) = &it.publishes {
+                let envelope = chart.node(Node::Type, name);
+                chart.edge(to, "-->", envelope);
+            }
             for member in &it.members {
                 let member = chart.node(Node::SendPort, member);
                 chart.edge(to, "-->", member);
@@ -81,7 +85,7 @@ impl Node {
         match kind {
             SubscriberKind::SendPort => Node::SendPort,
             SubscriberKind::Group => Node::Group,
-            SubscriberKind::Orchestration => Node::Orchestration,
+            SubscriberKind::Orchestration | SubscriberKind::Convoy => Node::Orchestration,
         }
     }
 }

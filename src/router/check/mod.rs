@@ -7,7 +7,7 @@ mod text;
 
 use serde::Serialize;
 
-use super::compile::public_address;
+use super::compile::{find_type, public_address, requiring};
 use super::{Compiled, Router};
 use crate::app::{self, Located, Problem, ReceiveFormat, SendFormat, Severity};
 use crate::catalog::MessageType;
@@ -23,7 +23,7 @@ pub struct Report {
     pub types: Vec<TypeReport>,
     /// The receive ports.
     pub receive_ports: Vec<PortReport>,
-    /// The send ports, send port groups and orchestrations; an orchestration once for each activation.
+    /// The send ports, send port groups, convoys and orchestrations; the last two once for each filter.
     pub subscriptions: Vec<SubscriptionReport>,
     /// What is unsupported, then what is doubtful.
     pub problems: Vec<Problem>,
@@ -39,6 +39,8 @@ pub struct TypeReport {
     pub declared: String,
     /// For an envelope, the path of the element whose children are messages.
     pub body: Option<String>,
+    /// Whether a message can have this type. An envelope is split, unless it is made here.
+    pub is_published: bool,
     /// Its promotions.
     pub promotions: Vec<PromotionReport>,
     /// The names of its distinguished fields.
@@ -89,6 +91,8 @@ pub enum SubscriberKind {
     Group,
     /// An orchestration.
     Orchestration,
+    /// A convoy.
+    Convoy,
 }
 
 /// A subscription in a [`Report`].
@@ -117,6 +121,12 @@ pub struct SubscriptionReport {
     pub address: Option<String>,
     /// A group's send ports.
     pub members: Vec<String>,
+    /// The name of the receive, for a convoy or an orchestration written in Rust.
+    pub receive: Option<String>,
+    /// The properties that the receive correlates on.
+    pub correlates_on: Vec<String>,
+    /// The type of a convoy's envelope.
+    pub publishes: Option<String>,
 }
 
 impl Router {
@@ -138,7 +148,7 @@ impl Router {
         let sources = Sources::new(&compiled);
         let mut types: Vec<TypeReport> = catalog
             .types()
-            .map(|(_, kind)| TypeReport::new(kind, &catalog.schema))
+            .map(|(id, kind)| TypeReport::new(kind, sources.is_published(id), &catalog.schema))
             .collect();
         let mut findings = findings::Findings::new(&compiled);
         let mut subscriptions = Vec::new();
@@ -154,6 +164,9 @@ impl Router {
                 findings.subscription(&report, text, &filter, never.as_deref(), &sources);
                 for id in taken {
                     let kind = &mut types[id.0 as usize];
+                    if report.publishes.as_ref() == Some(&kind.name) {
+                        continue;
+                    }
                     if kind.subscribers.last() != Some(&report.name) {
                         kind.subscribers.push(report.name.clone());
                     }
@@ -167,6 +180,7 @@ impl Router {
             }
             subscriptions.push(report);
         }
+        findings.unwanted_envelopes(&types);
         let receive_ports = app
             .receive_ports
             .iter()
@@ -191,7 +205,7 @@ impl Report {
     }
 
     fn documents(&self) -> usize {
-        self.types.iter().filter(|kind| kind.body.is_none()).count()
+        self.types.iter().filter(|kind| kind.is_published).count()
     }
 }
 
@@ -217,6 +231,9 @@ fn holders(compiled: &Compiled) -> Vec<(SubscriptionReport, Option<(&Located, Fi
             pipeline: None,
             address: None,
             members: Vec::new(),
+            receive: None,
+            correlates_on: Vec::new(),
+            publishes: None,
         };
         (report, filter)
     }
@@ -248,7 +265,7 @@ fn holders(compiled: &Compiled) -> Vec<(SubscriptionReport, Option<(&Located, Fi
         report.members = group.ports.iter().map(|port| port.value.clone()).collect();
         (report, filter)
     });
-    let activations = app.activations.iter().map(|activation| {
+    let activations = app.unimplemented().map(|activation| {
         let app::Activation {
             orchestration,
             filter,
@@ -263,11 +280,34 @@ fn holders(compiled: &Compiled) -> Vec<(SubscriptionReport, Option<(&Located, Fi
             *compare,
         )
     });
-    ports.chain(groups).chain(activations).collect()
+    let mut holders: Vec<_> = ports.chain(groups).chain(activations).collect();
+    let catalog = &compiled.catalog;
+    for (at, plan) in compiled.plans.iter().enumerate() {
+        let convoy = app.convoys.get(at);
+        let kind = convoy.map_or(SubscriberKind::Orchestration, |_| SubscriberKind::Convoy);
+        let envelope = convoy.and_then(|it| find_type(app, catalog, &it.envelope).ok());
+        for receive in &plan.receives {
+            for (text, filter) in &receive.filters {
+                let (mut report, _) = holder(compiled, kind, &plan.name, None, Compare::Exact);
+                let keys = plan
+                    .initialised(receive)
+                    .map(|id| catalog.schema.key(id).into());
+                report.filter = Some(filter.to_string());
+                report.receive = Some(receive.name.clone());
+                report.correlates_on = keys.collect();
+                report.publishes = envelope.map(|id| catalog[id].name.clone());
+                holders.push((
+                    report,
+                    Some((text, requiring(filter, plan.initialised(receive)))),
+                ));
+            }
+        }
+    }
+    holders
 }
 
 impl TypeReport {
-    fn new(kind: &MessageType, schema: &Schema) -> TypeReport {
+    fn new(kind: &MessageType, is_published: bool, schema: &Schema) -> TypeReport {
         let (promoted, fields): (Vec<_>, Vec<_>) = kind
             .bindings
             .iter()
@@ -285,6 +325,7 @@ impl TypeReport {
                 .envelope
                 .as_ref()
                 .map(|envelope| envelope.body.to_string()),
+            is_published,
             promotions: promotions.collect(),
             distinguished: fields
                 .into_iter()

@@ -7,7 +7,7 @@ use crate::context::{Base, PropertyId, Value, system};
 use crate::filter::{Compare, Expr, Filter, NeverMatches, Op, Shape, Test, folded};
 use crate::pipeline::Format;
 use crate::router::Compiled;
-use crate::router::compile::Inlet;
+use crate::router::compile::{Inlet, find_type};
 
 /// What the engine promotes on a message from a port, besides its type.
 const FROM_PORT: [PropertyId; 4] = [
@@ -111,6 +111,8 @@ pub(super) struct Sources<'c> {
     promoters: AHashMap<PropertyId, Vec<usize>>,
     /// What a document of any type may have: from an envelope, or from code.
     ambient: AHashSet<PropertyId>,
+    /// The envelopes that convoys publish, and what is promoted on each.
+    made: AHashMap<TypeId, AHashSet<PropertyId>>,
     /// The classes other than known types that some port can publish.
     others: Vec<Class>,
 }
@@ -145,6 +147,29 @@ impl<'c> Sources<'c> {
                 }
             }
         }
+        let mut made = AHashMap::<_, AHashSet<_>>::new();
+        for (at, plan) in compiled.plans.iter().enumerate() {
+            let sets = plan.sets.iter().flat_map(|set| &set.properties);
+            let promoted = sets.map(|&(id, _)| id).chain([system::SENDER]);
+            match app.convoys.get(at) {
+                Some(convoy) => {
+                    if let Ok(id) = find_type(app, catalog, &convoy.envelope) {
+                        let own = catalog[id].bindings[..catalog[id].read].iter();
+                        let own = own.filter_map(|binding| binding.property());
+                        made.entry(id).or_default().extend(promoted.chain(own));
+                    }
+                }
+                // Code may send a message of any type.
+                None => ambient.extend(promoted.chain([system::HANDED_TO])),
+            }
+        }
+        for (&TypeId(place), promoted) in &made {
+            for &id in promoted {
+                let types = promoters.entry(id).or_default();
+                let at = types.partition_point(|&other| other < place as usize);
+                types.insert(at, place as usize);
+            }
+        }
         let of_port = |port: &'c crate::app::ReceivePort| {
             let locations = port
                 .locations
@@ -163,6 +188,7 @@ impl<'c> Sources<'c> {
             inlets: app.receive_ports.iter().map(of_port).collect(),
             promoters,
             ambient,
+            made,
             others: Vec::new(),
         };
         let possible = |&class: &Class| {
@@ -179,6 +205,14 @@ impl<'c> Sources<'c> {
             .filter(possible)
             .collect();
         sources
+    }
+
+    /// Whether a message can have this type. An envelope is split, unless it is made here.
+    pub fn is_published(&self, id: TypeId) -> bool {
+        let Compiled { app, catalog, .. } = self.compiled;
+        catalog[id].envelope.is_none()
+            || self.made.contains_key(&id)
+            || !app.orchestrations.is_empty()
     }
 
     pub fn allows_unknown_types(&self) -> bool {
@@ -199,7 +233,7 @@ impl<'c> Sources<'c> {
         let types = types
             .into_iter()
             .map(|place| TypeId(place as u32))
-            .filter(|&id| catalog[id].envelope.is_none());
+            .filter(|&id| self.is_published(id));
 
         let ports = narrow(filter.expr.shape(false), &|test| {
             PORT_NAMES
@@ -361,6 +395,9 @@ impl<'c> Sources<'c> {
     fn is_promoted(&self, id: PropertyId, class: Class) -> bool {
         let on_any = || FROM_PORT.contains(&id) || self.ambient.contains(&id);
         match class {
+            Class::Typed(kind) if self.made.contains_key(&kind) => {
+                id == system::MESSAGE_TYPE || self.made[&kind].contains(&id)
+            }
             Class::Typed(TypeId(place)) => {
                 let own = self
                     .promoters

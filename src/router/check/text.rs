@@ -89,8 +89,7 @@ fn message_type(f: &mut Formatter, kind: &TypeReport) -> fmt::Result {
     rows(
         f,
         "goes to",
-        joined(&kind.subscribers)
-            .or_else(|| kind.body.is_none().then(|| "no subscriber".to_owned())),
+        joined(&kind.subscribers).or_else(|| kind.is_published.then(|| "no subscriber".to_owned())),
     )
 }
 
@@ -110,12 +109,15 @@ fn subscription(f: &mut Formatter, it: &SubscriptionReport, documents: usize) ->
         SubscriberKind::SendPort => "send port",
         SubscriberKind::Group => "send port group",
         SubscriberKind::Orchestration => "orchestration",
+        SubscriberKind::Convoy => "convoy",
     };
     let pipeline = it
         .pipeline
         .map(|name| format!(", {name} pipeline"))
         .unwrap_or_default();
-    writeln!(f, "  {}  ({kind}{pipeline})", it.name)?;
+    let receive = it.receive.as_ref().map(|name| format!(", {name}"));
+    let detail = receive.unwrap_or(pipeline);
+    writeln!(f, "  {}  ({kind}{detail})", it.name)?;
     rows(
         f,
         "filter",
@@ -140,6 +142,8 @@ fn subscription(f: &mut Formatter, it: &SubscriptionReport, documents: usize) ->
                 .filter_map(|(taken, name)| taken.then_some(name)),
         ),
     )?;
+    rows(f, "on", joined(&it.correlates_on))?;
+    rows(f, "makes", &it.publishes)?;
     rows(f, "via", joined(&it.ports))?;
     rows(f, "to", it.address.clone().or_else(|| joined(&it.members)))
 }

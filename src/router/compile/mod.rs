@@ -17,7 +17,7 @@ use crate::filter::{Compare, Filter, FilterError};
 use crate::index::Index;
 pub(crate) use inlets::{Inlet, Inlets, public_address};
 use outlets::Outlets;
-pub(crate) use plans::{Plan, SetPlan};
+pub(crate) use plans::{Plan, SetPlan, requiring};
 pub(crate) use types::find_type;
 
 /// One version of an app, ready to route.

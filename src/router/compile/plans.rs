@@ -25,8 +25,8 @@ pub(crate) struct SetPlan {
 
 pub(crate) struct ReceivePlan {
     pub name: String,
-    /// A message must match one. Only an imported receive has several.
-    pub filters: Vec<Filter>,
+    /// A message must match one. Only an imported receive has several. Each is with where it is written.
+    pub filters: Vec<(Located, Filter)>,
     pub activates: bool,
     pub follows: Option<usize>,
     pub initialises: Vec<usize>,
@@ -36,7 +36,9 @@ pub(crate) struct ReceivePlan {
 impl ReceivePlan {
     #[inline]
     pub fn matches(&self, context: &Context<'_>) -> bool {
-        self.filters.iter().any(|filter| filter.matches(context))
+        self.filters
+            .iter()
+            .any(|(_, filter)| filter.matches(context))
     }
 }
 
@@ -46,25 +48,22 @@ impl Plan {
     pub fn subscriptions(&self) -> impl Iterator<Item = Filter> {
         self.receives.iter().flat_map(move |receive| {
             let set = receive.follows.filter(|_| !receive.activates);
-            let properties = set.map_or(&[][..], |set| &self.sets[set].properties);
-            receive.filters.iter().map(move |filter| {
-                let exists = properties.iter().map(|&(property, _)| {
-                    Expr::Test(Test {
-                        property,
-                        op: Op::Exists,
-                    })
-                });
-                let own = match &filter.expr {
-                    Expr::And(parts) => parts.clone(),
-                    Expr::Always(true) => Vec::new(),
-                    other => vec![other.clone()],
-                };
-                Filter {
-                    expr: Expr::all(own.into_iter().chain(exists).collect()),
-                    ..filter.clone()
-                }
-            })
+            let filters = receive.filters.iter();
+            filters.map(move |(_, filter)| requiring(filter, self.properties(set)))
         })
+    }
+
+    /// The properties of the sets that an instance which starts on `receive` initialises.
+    pub fn initialised(&self, receive: &ReceivePlan) -> impl Iterator<Item = PropertyId> {
+        self.properties(receive.follows.iter().chain(&receive.initialises).copied())
+    }
+
+    fn properties(
+        &self,
+        sets: impl IntoIterator<Item = usize>,
+    ) -> impl Iterator<Item = PropertyId> {
+        let properties = sets.into_iter().flat_map(|set| &self.sets[set].properties);
+        properties.map(|&(id, _)| id)
     }
 
     /// The place of the set called `name`, or what to say if there is none.
@@ -97,6 +96,26 @@ impl Plan {
                 };
                 format!("{} has no {what} named {wanted}; {hint}", self.name)
             })
+    }
+}
+
+/// `filter`, and that each of `properties` is promoted.
+pub(crate) fn requiring(filter: &Filter, properties: impl Iterator<Item = PropertyId>) -> Filter {
+    let mut parts = match &filter.expr {
+        Expr::And(parts) => parts.clone(),
+        Expr::Always(true) => Vec::new(),
+        other => vec![other.clone()],
+    };
+    for property in properties {
+        let op = Op::Exists;
+        let exists = Expr::Test(Test { property, op });
+        if !parts.contains(&exists) {
+            parts.push(exists);
+        }
+    }
+    Filter {
+        expr: Expr::all(parts),
+        ..filter.clone()
     }
 }
 
@@ -221,7 +240,7 @@ fn filters(
     owner: &Located,
     receive: &Receive,
     problems: &mut Problems,
-) -> Vec<Filter> {
+) -> Vec<(Located, Filter)> {
     let texts: Vec<_> = match &receive.source {
         Source::Filter(text) => vec![(text, receive.compare)],
         Source::Imported => (compiled.app.activations.iter())
@@ -231,7 +250,7 @@ fn filters(
         Source::Handed => {
             let handed = [(system::HANDED_TO, (&owner.value).into())];
             let filter = Filter::all_equal(&compiled.catalog.schema, handed);
-            return vec![filter.expect("the property is a string")];
+            return vec![(owner.clone(), filter.expect("the property is a string"))];
         }
     };
     if texts.is_empty() {
@@ -242,6 +261,11 @@ fn filters(
     }
     let texts = texts.into_iter();
     texts
-        .filter_map(|(text, compare)| problems.note(compiled.filter_of(owner, text, compare)))
+        .filter_map(|(text, compare)| {
+            Some((
+                text.clone(),
+                problems.note(compiled.filter_of(owner, text, compare))?,
+            ))
+        })
         .collect()
 }

@@ -1,6 +1,7 @@
 //! `sortyard route`.
 
 mod clerk;
+mod convoys;
 mod outbox;
 mod schedule;
 
@@ -10,18 +11,21 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use sortyard::Router;
+use sortyard::orchestration::Registry;
+use sortyard::{Engine, Router};
 
 use crate::arrival::{self, Arrival};
 use crate::inputs::{self, Input};
 use crate::report::Tally;
 use crate::{Exit, is_closed_pipe, say};
-use clerk::{Clerk, Lines};
+use clerk::{Clerk, Lines, Sheet};
+use convoys::Convoys;
 use outbox::Outbox;
 
 /// Route files, folders or standard input, and report each message in input order
 ///
-/// No port's address is contacted.
+/// No port's address is contacted. Convoys run across all the inputs, and the messages of those
+/// still open at the end are reported again, as unrouted.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  sortyard route examples/orders examples/orders/in\n  \
@@ -63,9 +67,12 @@ pub fn run(args: &Args) -> Exit {
         (false, true) => Lines::Json,
         (false, false) => Lines::Text,
     };
+    let has_convoys = !router.app().convoys.is_empty();
+    let engine = has_convoys.then(|| Engine::with_router(router.clone(), &Registry::new()));
     let clerk = Clerk {
         lines,
         outbox: outbox.as_ref(),
+        engine: engine.as_ref(),
     };
     let threads = args
         .threads
@@ -75,8 +82,8 @@ pub fn run(args: &Args) -> Exit {
 
     let mut tally = Tally::default();
     let mut out = io::stdout().lock();
-    let receiver = || arrival.receiver(&router, outbox.is_some(), progress.clone());
-    let printed = schedule::run(&inputs, threads, &receiver, &clerk, &mut |sheet| {
+    let receiver = || arrival.receiver(&router, outbox.is_some() || has_convoys, progress.clone());
+    let mut print = |sheet: Sheet| {
         tally.add(sheet.tally);
         progress.suspend(|| {
             let written = out.write_all(&sheet.lines);
@@ -90,9 +97,22 @@ pub fn run(args: &Args) -> Exit {
                 }
             })
         })
+    };
+    let mut convoys = engine.as_ref().map(|engine| Convoys::new(engine, &clerk));
+    let printed = schedule::run(&inputs, threads, &receiver, &clerk, &mut |mut sheet| {
+        if let Some(convoys) = &mut convoys {
+            convoys.complete(&mut sheet);
+        }
+        print(sheet)
     });
     progress.finish_and_clear();
     printed?;
+    // Only a run across all the inputs can say why a convoy leaves a message unrouted.
+    let mut left_by_convoys = 0;
+    if let Some(sheet) = convoys.map(Convoys::close) {
+        left_by_convoys = sheet.tally.unrouted;
+        print(sheet)?;
+    }
 
     if args.summary {
         let summary = if args.json {
@@ -107,11 +127,13 @@ pub fn run(args: &Args) -> Exit {
     }
     if inputs.is_empty() {
         say("note: there are no files to route");
-    } else if tally.unrouted > 0 && !args.json {
+    } else if tally.unrouted > left_by_convoys && !args.json {
         say(format_args!(
             "note: `sortyard explain {} FILE` says why a message is unrouted",
             args.app.display()
         ));
+    } else if left_by_convoys > 0 && args.summary && !args.json {
+        say("note: without `--summary`, each message that a convoy leaves unrouted has its reason");
     }
     Ok(tally.routed == tally.messages)
 }

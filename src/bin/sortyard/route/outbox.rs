@@ -1,6 +1,6 @@
 //! The folder that `--out` fills.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Write as _;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
@@ -16,6 +16,8 @@ pub struct Outbox<'a> {
     folder: &'a Path,
     /// Each send port's file extension, unless it keeps the input's.
     ports: HashMap<String, Option<&'static str>>,
+    /// They keep their messages, and get no files.
+    convoys: HashSet<String>,
 }
 
 impl<'a> Outbox<'a> {
@@ -35,6 +37,7 @@ impl<'a> Outbox<'a> {
             router,
             folder,
             ports: ports.collect(),
+            convoys: app.convoys.iter().map(|it| it.name.value.clone()).collect(),
         })
     }
 
@@ -42,7 +45,7 @@ impl<'a> Outbox<'a> {
     /// is suspended.
     pub fn write(&self, source: &str, outcome: &Outcome<'_>) -> Result<(), Error> {
         let Some(message) = outcome.delivery() else {
-            return self.suspend(source, outcome);
+            return self.suspend(source, outcome.message(), is_raw(outcome));
         };
         // A whole input that failed may be anything; the rest is XML if it has a type.
         let xml = message
@@ -50,7 +53,7 @@ impl<'a> Outbox<'a> {
             .filter(|_| !is_raw(outcome))
             .map(|_| "xml");
         let mut first_error = None;
-        for subscriber in message.subscribers() {
+        for subscriber in (message.subscribers()).filter(|it| !self.convoys.contains(it.name())) {
             let (name, port) = (subscriber.name(), self.ports.get(subscriber.name()));
             let extension = xml.map(|xml| port.copied().flatten().unwrap_or(xml));
             let path = self
@@ -64,16 +67,13 @@ impl<'a> Outbox<'a> {
             first_error = first_error.or(written.err());
         }
         first_error.map_or(Ok(()), |error| {
-            self.suspend(source, outcome).and(Err(error))
+            self.suspend(source, outcome.message(), is_raw(outcome))
+                .and(Err(error))
         })
     }
 
-    fn suspend(&self, source: &str, outcome: &Outcome<'_>) -> Result<(), Error> {
-        let message = outcome.message();
-        let extension = message
-            .message_type()
-            .filter(|_| !is_raw(outcome))
-            .map(|_| "xml");
+    pub fn suspend(&self, source: &str, message: &Message<'_>, is_raw: bool) -> Result<(), Error> {
+        let extension = message.message_type().filter(|_| !is_raw).map(|_| "xml");
         let path = self
             .folder
             .join(SUSPENDED)

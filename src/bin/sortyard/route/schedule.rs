@@ -15,8 +15,6 @@ use crate::arrival;
 use crate::inputs::Input;
 use crate::report::no_messages;
 
-/// A sheet is sent on once it has this many bytes.
-const SHEET_BYTES: usize = 64 << 10;
 /// The most inputs in one job.
 const JOB_INPUTS: usize = 64;
 /// How many records of a large input go to another thread at a time.
@@ -154,7 +152,7 @@ impl Job<'_> {
                 }
             } else {
                 self.clerk.outcome(&source, &outcome, &mut self.sheet);
-                if self.sheet.lines.len() >= SHEET_BYTES {
+                if self.sheet.is_full() {
                     flow = self.send_sheet();
                 }
             }
@@ -174,7 +172,7 @@ impl Job<'_> {
         let Some(batches) = self.batches.filter(|_| !outcomes.is_empty()) else {
             return ControlFlow::Continue(());
         };
-        if self.sheet.tally.messages > 0 || !self.sheet.notes.is_empty() {
+        if !self.sheet.is_empty() {
             self.send_sheet()?;
         }
         let (reply, promise) = channel::bounded(1);
