@@ -28,7 +28,10 @@ fn write_project(count: usize) -> TempDir {
         fs::write(path, bytes).unwrap();
     };
     let header = field("Region", "string") + &field("Total", "decimal") + &field("Id", "int");
-    write("Props.xsd", &utf16(&property_schema("urn:p", &header)));
+    write(
+        "Schemas/Props.xsd",
+        &utf16(&property_schema("urn:p", &header)),
+    );
     let shared = format!(
         "<xs:complexType name='Header'><xs:sequence>{header}</xs:sequence></xs:complexType>"
     );
@@ -67,7 +70,7 @@ fn write_project(count: usize) -> TempDir {
             &format!("<xs:element name='Header' type='c:Header' xmlns:c='urn:common'/>{records}"),
         );
         let imports =
-            r"<b:imports><b:namespace prefix='p' uri='urn:p' location='..\props.xsd'/></b:imports>";
+            r"<b:imports><b:namespace prefix='p' uri='urn:p' location='.\props.xsd'/></b:imports>";
         let body =
             format!(r"<xs:import namespace='urn:common' schemaLocation='..\Common.xsd'/>{body}");
         names.push((format!("Schemas/T{n}.xsd"), format!("T{n}")));
@@ -97,7 +100,7 @@ fn write_project(count: usize) -> TempDir {
         .map(|(file, name)| (file.as_str(), "Acme", name.as_str()));
     write(
         "Acme.btproj",
-        btproj(items.chain([("Props.xsd", "Acme", "Props")])).as_bytes(),
+        btproj(items.chain([("Schemas/Props.xsd", "Acme", "Props")])).as_bytes(),
     );
     write(
         "Bindings.xml",

@@ -2,6 +2,8 @@
 
 mod bindings;
 mod check;
+#[cfg(feature = "cli")]
+mod command;
 mod corpus;
 mod generate;
 mod orchestrations;

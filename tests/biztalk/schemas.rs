@@ -51,6 +51,10 @@ fn a_damaged_artefact_is_an_error_at_its_line() {
         Project::with_orders().file("Empty.xsd", "").errors(),
         &["Empty.xsd"],
     );
+    assert_reports(
+        &Project::with_orders().file("ports.xml", "").load(),
+        "this file is empty",
+    );
     assert_has(Project::new().errors(), &["no BizTalk artefacts"]);
 }
 
@@ -231,6 +235,26 @@ fn every_global_element_is_a_type_unless_one_is_the_root_reference() {
         )),
         ["A", "B"]
     );
+    // What a schema reaches through an import is not its own, even in its own namespace.
+    let circle = Project::new()
+        .file(
+            "A.xsd",
+            schema(
+                "",
+                "<xs:import namespace='urn:x' schemaLocation='X%20(1%29.xsd'/>",
+            ),
+        )
+        .file(
+            "X (1).xsd",
+            schema_in(
+                "urn:x",
+                "",
+                "<xs:import namespace='urn:o' schemaLocation='S.xsd'/>",
+            ),
+        )
+        .file("S.xsd", schema("<b:schemaInfo root_reference='B'/>", &body));
+    assert!(circle.load().check().problems.is_empty());
+    assert_eq!(types(circle), ["urn:o#B"]);
     let including = schema("", "<xs:include schemaLocation='s.xsd'/>");
     assert_eq!(
         types(

@@ -144,6 +144,16 @@ impl Search<'_> {
             .take(HEAD_BYTES)
             .read_to_end(&mut bytes)
             .map_err(unreadable)?;
+        if bytes.is_empty()
+            && path
+                .extension()
+                .is_some_and(|extension| extension.eq_ignore_ascii_case("xml"))
+        {
+            self.notes.warn(
+                Origin::file(path, ""),
+                "this file is empty; if it should hold bindings, export them again",
+            );
+        }
         let by_content = recognise(&bytes);
         let Some(kind) = by_content.or_else(|| expected_by_name(path)) else {
             return Ok(false);
@@ -266,7 +276,7 @@ fn expected_by_name(path: &Path) -> Option<Kind> {
 
 /// The XML between an orchestration's directives, on the lines where the file has it.
 fn designer_xml(text: &str) -> String {
-    let end = text.find("\n#endif").unwrap_or(text.len());
+    let end = text.find("#endif // __DESIGNER_DATA").unwrap_or(text.len());
     let mut start = text[..end].find('<').unwrap_or(end);
     if text[start..].starts_with("<?xml") {
         start += text[start..end].find("?>").map_or(0, |at| at + 2);

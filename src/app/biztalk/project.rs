@@ -6,7 +6,7 @@ use roxmltree::Node;
 
 use super::Notes;
 use super::node::{Tag, text};
-use crate::app::xsd::source::{Source, locate};
+use crate::app::xsd::source::{Locator, Source};
 
 /// A schema, pipeline or orchestration that a project lists.
 pub(super) struct Item {
@@ -19,7 +19,7 @@ pub(super) fn items(source: &Source, notes: &mut Notes) -> Vec<Item> {
         .descendants("RootNamespace")
         .next()
         .map(|tag| text(tag.node));
-    let mut items = Vec::new();
+    let (mut items, mut locator) = (Vec::new(), Locator::default());
     for node in source.root().descendants() {
         let include = match node.tag_name().name() {
             "Schema" | "Pipeline" | "XLang" => node.attribute("Include"),
@@ -28,7 +28,7 @@ pub(super) fn items(source: &Source, notes: &mut Notes) -> Vec<Item> {
             _ => None,
         };
         let Some(include) = include else { continue };
-        let Some(path) = locate(source.path(), include) else {
+        let Some(path) = locator.find(source.path(), include) else {
             notes.warn(
                 source.at(node),
                 format!("the project lists `{include}`, which is not there"),

@@ -10,7 +10,7 @@ use super::messages::{is_distinguished, prefix_namespaces};
 use super::properties::{Properties, is_property_schema};
 use super::splice::{encode, encoding_of, save};
 use super::{Notes, listing};
-use crate::app::xsd::source::{self, Source, file_error, identity, locate};
+use crate::app::xsd::source::{self, Locator, Source, file_error, identity};
 use crate::app::xsd::{Element, Lookup, Schema, Schemas, Selected};
 use crate::app::{LoadError, Located, Problem, Severity};
 use crate::context::{Property, Type};
@@ -382,7 +382,7 @@ impl QuickPromotion {
                     .map(|file| file.path().to_owned())
                     .next()
             })
-            .or_else(|| locate(&self.schema, DEFAULT_PROPERTY_SCHEMA))
+            .or_else(|| Locator::default().find(&self.schema, DEFAULT_PROPERTY_SCHEMA))
             .unwrap_or_else(|| self.schema.with_file_name(DEFAULT_PROPERTY_SCHEMA));
         let bytes = if path.exists() {
             source::read(&path)?

@@ -8,7 +8,7 @@ use ahash::{AHashMap, AHashSet};
 use roxmltree::NodeId;
 
 use super::model::Site;
-use super::source::{self, Source, identity};
+use super::source::{self, Locator, Source, identity};
 use super::{Annotations, Element, XS};
 use crate::app::{Origin, Problem};
 
@@ -29,8 +29,18 @@ struct File {
     globals: AHashMap<String, Vec<NodeId>>,
     /// The files found at the locations that this one names.
     located: AHashMap<String, usize>,
-    /// This file and all that it imports or includes, each with the namespace it has from here.
-    visible: OnceCell<Vec<(usize, String)>>,
+    /// This file and all that it imports or includes.
+    visible: OnceCell<Vec<Visible>>,
+}
+
+/// A file as another sees it.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Visible {
+    index: usize,
+    /// An included file with no namespace takes that of the file that includes it.
+    namespace: String,
+    /// Whether the way to it is by includes alone.
+    included: bool,
 }
 
 impl File {
@@ -128,6 +138,7 @@ impl Schemas {
 
     /// Adds every file that an import or include names by its path. Call it after the last `add`.
     pub fn follow_locations(&mut self) -> Result<(), Problem> {
+        let mut locator = Locator::default();
         let mut index = 0;
         while index < self.files.len() {
             let schema = self.get(index);
@@ -138,10 +149,7 @@ impl Schemas {
             .chain(property_schemas.filter_map(|(_, node)| node.attribute("location")));
             let found: Vec<(String, PathBuf)> = locations
                 .filter_map(|location| {
-                    Some((
-                        location.to_owned(),
-                        source::locate(schema.path(), location)?,
-                    ))
+                    Some((location.to_owned(), locator.find(schema.path(), location)?))
                 })
                 .collect();
             for (location, path) in found {
@@ -254,11 +262,12 @@ impl<'s> Schema<'s> {
 
     /// The global elements, those of included files too.
     pub fn elements(self) -> impl Iterator<Item = Element<'s>> {
-        let own_namespace = self
+        let included = self
             .files()
-            .filter(move |file| file.namespace == self.namespace());
-        own_namespace
-            .flat_map(|file| file.children())
+            .zip(self.visible())
+            .filter(|(_, seen)| seen.included);
+        included
+            .flat_map(|(file, _)| file.children())
             .filter(|site| site.kind() == "element")
             .map(Element::global)
     }
@@ -344,15 +353,19 @@ impl<'s> Schema<'s> {
 
     /// The `xs:schema` element of this file and of each that it can see, nearest first.
     pub(super) fn files(self) -> impl Iterator<Item = Site<'s>> {
-        self.visible().iter().map(move |(index, namespace)| {
-            let file = self.set.get(*index);
-            Site {
-                scope: self,
-                file,
-                namespace,
-                node: file.source().root(),
-            }
-        })
+        self.visible().iter().map(
+            move |Visible {
+                      index, namespace, ..
+                  }| {
+                let file = self.set.get(*index);
+                Site {
+                    scope: self,
+                    file,
+                    namespace,
+                    node: file.source().root(),
+                }
+            },
+        )
     }
 
     /// The top-level declarations of a kind and name that this file can see, nearest first.
@@ -378,26 +391,28 @@ impl<'s> Schema<'s> {
             })
     }
 
-    fn visible(self) -> &'s [(usize, String)] {
+    fn visible(self) -> &'s [Visible] {
         self.file().visible.get_or_init(|| {
-            let mut visible = vec![(self.index, self.namespace().to_owned())];
+            let mut visible = vec![Visible {
+                index: self.index,
+                namespace: self.namespace().to_owned(),
+                included: true,
+            }];
             let mut seen: AHashSet<_> = visible.iter().cloned().collect();
             let mut next = 0;
-            while let Some((index, namespace)) = visible.get(next).cloned() {
-                let schema = self.set.get(index);
+            while let Some(from) = visible.get(next).cloned() {
+                let schema = self.set.get(from.index);
                 for link in schema.links() {
-                    // An included file with no namespace takes that of the file that includes it.
-                    let inherited = if link.kind() == "import" {
-                        ""
+                    let includes = link.kind() != "import";
+                    let inherited = if includes {
+                        from.namespace.as_str()
                     } else {
-                        &namespace
+                        ""
                     };
-                    let targets = schema.linked(link).into_iter();
-                    let targets = targets.map(|to| {
-                        (
-                            to.index,
-                            to.file().namespace().unwrap_or(inherited).to_owned(),
-                        )
+                    let targets = schema.linked(link).into_iter().map(|to| Visible {
+                        index: to.index,
+                        namespace: to.file().namespace().unwrap_or(inherited).to_owned(),
+                        included: from.included && includes,
                     });
                     visible.extend(targets.filter(|target| seen.insert(target.clone())));
                 }

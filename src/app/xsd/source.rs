@@ -1,9 +1,11 @@
 //! An XML file kept together with its tree, and the files that it names.
 
+use std::ffi::OsString;
 use std::fmt::Display;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
+use ahash::AHashMap;
 use roxmltree::{Document, Node, ParsingOptions};
 
 use crate::app::{Located, Origin, Problem, Severity};
@@ -109,32 +111,42 @@ pub(crate) fn decode(path: &Path, bytes: &[u8]) -> Result<String, Problem> {
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
-/// The file that Windows would find at `location`, as written in the file `from`: either slash
-/// separates, and case matters only if two names differ in nothing else.
-pub(crate) fn locate(from: &Path, location: &str) -> Option<PathBuf> {
-    let mut path = from.parent()?.to_owned();
-    for part in unescaped(location.trim()).split(['/', '\\']) {
-        match part {
-            "" | "." => {}
-            ".." if matches!(path.components().next_back(), Some(Component::Normal(_))) => {
-                path.pop();
-            }
-            _ if path.join(part).exists() => path.push(part),
-            _ => {
-                let wanted = part.to_lowercase();
-                let names = fs::read_dir(path.join("."))
-                    .ok()?
-                    .flatten()
-                    .map(|entry| entry.file_name());
-                path.push(
-                    names
-                        .filter(|name| name.to_string_lossy().to_lowercase() == wanted)
-                        .min()?,
-                );
+/// Finds files as Windows would: either slash separates, and case matters only if two names differ
+/// in nothing else.
+#[derive(Default)]
+pub(crate) struct Locator {
+    /// The names in each folder that has been searched, by their lower case.
+    folders: AHashMap<PathBuf, AHashMap<String, OsString>>,
+}
+
+impl Locator {
+    /// The file at `location`, as written in the file `from`.
+    pub fn find(&mut self, from: &Path, location: &str) -> Option<PathBuf> {
+        let mut path = from.parent()?.to_owned();
+        for part in unescaped(location.trim()).split(['/', '\\']) {
+            match part {
+                "" | "." => {}
+                ".." if matches!(path.components().next_back(), Some(Component::Normal(_))) => {
+                    path.pop();
+                }
+                _ if path.join(part).exists() => path.push(part),
+                _ => {
+                    let names = self.folders.entry(path.clone()).or_insert_with(|| {
+                        let entries = fs::read_dir(path.join(".")).into_iter().flatten().flatten();
+                        let mut names: Vec<OsString> =
+                            entries.map(|entry| entry.file_name()).collect();
+                        names.sort();
+                        names
+                            .into_iter()
+                            .map(|name| (name.to_string_lossy().to_lowercase(), name))
+                            .collect()
+                    });
+                    path.push(names.get(&part.to_lowercase())?);
+                }
             }
         }
+        path.is_file().then_some(path)
     }
-    path.is_file().then_some(path)
 }
 
 /// Undoes `%20` and the like, by which URLs and project files write spaces and punctuation.
