@@ -15,6 +15,7 @@ pub(crate) struct Span {
 
 impl Span {
     /// Adds `addition` to `text` and gives its place there.
+    #[inline]
     pub fn append(text: &mut String, addition: &str) -> Span {
         let start = text.len();
         text.push_str(addition);
@@ -40,6 +41,7 @@ pub(crate) enum Stored {
 }
 
 impl Stored {
+    #[inline(always)]
     pub fn new(value: Value<'_>, text: &mut String) -> Stored {
         value.scalar().map_or_else(
             |string| Stored::Text(Span::append(text, string)),

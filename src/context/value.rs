@@ -104,6 +104,8 @@ impl fmt::Display for Type {
 ///
 /// Values of different types are unequal and unordered.
 #[derive(Clone, Copy, Debug, PartialEq)]
+// No larger, and copied in whole words: a narrow tag makes each copy wait for the stores before it.
+#[repr(u64)]
 pub enum Value<'a> {
     /// Text.
     String(&'a str),

@@ -71,11 +71,7 @@ impl Reader {
         };
         match step(
             &mut self.scanner,
-            &mut Pass {
-                splitter: &mut self.splitter,
-                notes: &mut self.notes,
-                rules,
-            },
+            &mut Pass::new(&mut self.splitter, &mut self.notes, rules),
         ) {
             Ok(flow) => self.stopped = flow == Flow::Stop,
             Err(error) => self.fail(error.into()),

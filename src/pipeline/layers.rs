@@ -86,13 +86,6 @@ impl Layers {
     pub fn overlay(&mut self, page: &Page, values: Range<usize>, out: &mut Vec<Slot>) {
         let own = &page.values[values];
         let inherited = &self.slots[self.starts.last().map_or(0, |&(start, _)| start)..];
-        let mut adopt = |slot: Slot| match slot.value {
-            Stored::Text(span) => Slot {
-                value: Stored::Text(Span::append(&mut self.text, &page.text[span.range()])),
-                ..slot
-            },
-            _ => slot,
-        };
         let inherited_start = out.len();
         out.extend_from_slice(inherited);
         // A mark for each inherited property finds a clash without a search.
@@ -114,8 +107,19 @@ impl Layers {
                     .filter(|slot| self.marks[key(slot)] == Mark::Inherited),
             );
         }
-        let wins = |value: &&Collected| self.marks[key(&value.slot)] != Mark::Inherited;
-        out.extend(own.iter().filter(wins).map(|value| adopt(value.slot)));
+        for value in own {
+            if self.marks[key(&value.slot)] == Mark::Inherited {
+                continue;
+            }
+            out.push(value.slot);
+            if let Some(Slot {
+                value: Stored::Text(span),
+                ..
+            }) = out.last_mut()
+            {
+                *span = Span::append(&mut self.text, &page.text[span.range()]);
+            }
+        }
         for slot in inherited {
             self.marks[key(slot)] = Mark::None;
         }

@@ -7,7 +7,10 @@ use super::notes::{Notes, Opened, Place, Typing};
 use super::receiver::{Mode, Receiver};
 use crate::catalog::{Catalog, MessageType, TypeId, type_name};
 use crate::context::{Schema, Span};
-use crate::xml::{self, EndTag, Flow, Found, Limits, Sink, StartTag, Text, Visitor, Walk, Want};
+use crate::xml::{
+    self, Approach, EndTag, Flow, Found, Halt, Limits, Sink, StartTag, Text, Trie, Visitor, Walk,
+    Want,
+};
 use crate::{Error, ErrorKind};
 
 /// What the splitter keeps between chunks, and reuses between inputs.
@@ -102,9 +105,11 @@ fn typing(kind: Option<TypeId>, name: &[u8], notes: &mut Notes) -> Typing {
 
 /// The splitter at work on one chunk.
 pub(super) struct Pass<'a> {
-    pub splitter: &'a mut Splitter,
-    pub notes: &'a mut Notes,
-    pub rules: Rules<'a>,
+    splitter: &'a mut Splitter,
+    notes: &'a mut Notes,
+    rules: Rules<'a>,
+    /// A short cut for start tags: [`Pass::open_document`], or nothing.
+    document: Option<&'a Trie>,
 }
 
 #[derive(Clone, Copy)]
@@ -180,6 +185,7 @@ impl Pass<'_> {
 
     /// Closes the innermost frame at its end tag.
     fn conclude(&mut self, tag: &EndTag<'_>) -> Flow {
+        self.document = None;
         let index = self.splitter.open - 1;
         let frame = &mut self.splitter.frames[index];
         let findings = &mut frame.findings;
@@ -237,6 +243,7 @@ impl Pass<'_> {
         } = self.rules.mode;
         let findings = &mut self.splitter.frames[index].findings;
         if findings.error.is_some() {
+            self.document = None;
             // A record fails alone only if nothing inside it has been noted.
             if recoverable && index > 0 && findings.opened.is_none() {
                 findings.body = None;
@@ -284,6 +291,11 @@ impl Pass<'_> {
     #[inline(always)]
     fn start_in(&mut self, index: usize, tag: &StartTag<'_>) -> Want {
         let want = self.tell(index, |walk, sink| walk.start(&sink.kind.trie, tag, sink));
+        self.reviewed(index, want)
+    }
+
+    #[inline(always)]
+    fn reviewed(&mut self, index: usize, want: Option<Want>) -> Want {
         match (self.review(index), want) {
             (Flow::Stop, _) => Want::STOP,
             (_, Some(want)) if !want.intersects(Want::STOP) => want,
@@ -324,9 +336,41 @@ impl Pass<'_> {
     }
 }
 
-impl Visitor for Pass<'_> {
+impl<'a> Pass<'a> {
+    pub fn new(splitter: &'a mut Splitter, notes: &'a mut Notes, rules: Rules<'a>) -> Self {
+        Pass {
+            splitter,
+            notes,
+            rules,
+            document: None,
+        }
+    }
+
+    /// The paths of the innermost frame, if that is a document which no other frame looks into.
     #[inline]
-    fn start(&mut self, tag: &StartTag<'_>) -> Want {
+    fn open_document(&self) -> Option<&'a Trie> {
+        let frame = self.splitter.frames[..self.splitter.open].last()?;
+        let alone = !frame.findings.splits && self.splitter.onlookers.is_empty();
+        Some(
+            &self.rules.catalog[frame
+                .kind
+                .filter(|_| alone && frame.findings.error.is_none())?]
+            .trie,
+        )
+    }
+
+    /// The rest of a start tag in [`Pass::document`].
+    #[inline(never)]
+    fn arrive(&mut self, halt: Halt, tag: &StartTag<'_>) -> Want {
+        let index = self.splitter.open - 1;
+        let want = self.tell(index, |walk, sink| {
+            walk.arrive(&sink.kind.trie, halt, tag, sink)
+        });
+        self.reviewed(index, want)
+    }
+
+    #[inline(never)]
+    fn start_anywhere(&mut self, tag: &StartTag<'_>) -> Want {
         let mut want = Want::NOTHING;
         let innermost = self.splitter.frames[..self.splitter.open].last();
         if innermost.is_none_or(|frame| frame.findings.body == Some(tag.depth() - 1)) {
@@ -348,6 +392,26 @@ impl Visitor for Pass<'_> {
             self.splitter.inherited.invalidate();
             want |= Want::CHILDREN | Want::END;
         }
+        want
+    }
+}
+
+impl Visitor for Pass<'_> {
+    #[inline]
+    fn start(&mut self, tag: &StartTag<'_>) -> Want {
+        if let Some(trie) = self.document
+            && let Some(frame) = self
+                .splitter
+                .frames
+                .get_mut(self.splitter.open.wrapping_sub(1))
+        {
+            return match frame.walk.approach(trie, tag) {
+                Approach::Passed(want) => want,
+                Approach::Halted(halt) => self.arrive(halt, tag),
+            };
+        }
+        let want = self.start_anywhere(tag);
+        self.document = self.open_document();
         want
     }
 

@@ -62,7 +62,10 @@ pub(super) fn begins(bytes: &[u8]) -> Option<bool> {
 /// Reads a declaration that is spelt as nearly every program spells it, in a few word comparisons.
 #[inline(always)]
 pub(super) fn usual(bytes: &[u8]) -> Option<Declaration> {
-    usual_in::<b'"'>(bytes).or_else(|| usual_in::<b'\''>(bytes))
+    match bytes.get("<?xml version=".len())? {
+        b'"' => usual_in::<b'"'>(bytes),
+        _ => usual_in::<b'\''>(bytes),
+    }
 }
 
 #[inline(always)]

@@ -36,7 +36,7 @@ pub(crate) use path::XML_NAMESPACE;
 pub use path::{NameTest, Path, PathError, Predicate, Step, Target};
 pub use position::Position;
 pub use scanner::Scanner;
-pub(crate) use select::{Found, Sink, Trie, Walk};
+pub(crate) use select::{Approach, Found, Halt, Sink, Trie, Walk};
 pub use stream::StreamError;
 pub(crate) use stream::scan_stream;
 pub use visitor::{Flow, Visitor, Want};

@@ -49,11 +49,13 @@ impl Want {
     pub(super) const SCOPE: Self = Self(8);
     /// Marks the parent of the root.
     pub(super) const DOCUMENT: Self = Self(16);
+    /// The end as implied by a want of children, which unlike [`END`](Self::END) can be waived.
+    const IMPLIED_END: u64 = 32;
     /// The start of each child element.
-    pub const CHILDREN: Self = Self(u64::MAX << Self::FLAGS);
+    pub const CHILDREN: Self = Self(u64::MAX << Self::FLAGS | Self::IMPLIED_END);
 
     /// The bits above these each stand for a share of all local names.
-    const FLAGS: u32 = 5;
+    const FLAGS: u32 = 6;
 
     /// The start of each child element with this local name.
     ///
@@ -72,19 +74,31 @@ impl Want {
         let share = (u32::from(first) * 5 + u32::from(last))
             .wrapping_add((len as u32).wrapping_mul(9))
             % 64;
-        Self(1 << share.max(Self::FLAGS))
+        Self(1 << share.max(Self::FLAGS) | Self::IMPLIED_END)
     }
 
     /// Whether the two have any want in common.
     #[inline(always)]
     pub fn intersects(self, other: Self) -> bool {
-        self.0 & other.0 != 0
+        self.0 & other.0 & !Self::IMPLIED_END != 0
+    }
+
+    /// The same want of children, but not of the end, unless another want brings that back.
+    #[inline(always)]
+    pub(super) fn waiving_end(self) -> Self {
+        Self(self.0 & !Self::IMPLIED_END)
     }
 
     /// Whether the visitor is to hear the element's end.
     #[inline(always)]
     pub(super) fn is_heard(self) -> bool {
-        self.0 & !Self::SCOPE.0 != 0
+        self.0 & (Self::END.0 | Self::TEXT.0 | Self::IMPLIED_END) != 0
+    }
+
+    /// Whether the element's end takes no more than forgetting it.
+    #[inline(always)]
+    pub(super) fn ends_silently(self) -> bool {
+        self.0 & !(u64::MAX << Self::FLAGS) == 0
     }
 }
 

@@ -19,7 +19,12 @@ impl Document {
             return Ok(at + chars::BOM.len());
         }
         let mut end = at;
-        if input.has(at, b"<?xml")? && chars::is_space(input.byte(at + 5)?) {
+        if let Some(usual) =
+            declaration::usual(&input.bytes[at..]).filter(|usual| usual.len <= self.limits.tag)
+        {
+            self.standalone = usual.standalone;
+            end = input.skip_spaces(at + usual.len);
+        } else if input.has(at, b"<?xml")? && chars::is_space(input.byte(at + 5)?) {
             end = self.bounded(input, at, |this, input| this.declaration(input, at))?;
         }
         self.stage = Stage::Prolog;
@@ -27,12 +32,16 @@ impl Document {
     }
 
     fn declaration(&mut self, input: &Input<'_>, at: usize) -> Step {
-        let declaration = match declaration::usual(&input.bytes[at..]) {
-            Some(usual) => usual,
-            None => Declaration::parse(delimited(input, at)?.as_bytes()).ok_or_else(|| {
-                input.ill_formed(at, "the XML declaration must be like `<?xml version=\"1.0\" encoding=\"UTF-8\" standalone=\"yes\"?>`, where the last two are optional")
-            })?,
-        };
+        let declaration =
+            Declaration::parse(delimited(input, at)?.as_bytes()).ok_or_else(|| {
+                let form = r#"<?xml version="1.0" encoding="UTF-8" standalone="yes"?>"#;
+                input.ill_formed(
+                    at,
+                    format!(
+                        "the XML declaration must be like `{form}`, where the last two are optional"
+                    ),
+                )
+            })?;
         self.standalone = declaration.standalone;
         Ok(at + declaration.len)
     }

@@ -18,6 +18,10 @@ pub(crate) struct Cursor {
     entered: Vec<NodeId>,
     /// The depth of the innermost open element that it has heard of; `None` before the root.
     depth: Option<usize>,
+    /// In a direct trie, in place of frames: the nodes of the latest element and its ancestors, for as
+    /// far down as they have one.
+    line: Vec<NodeId>,
+    root_depth: usize,
     scratch: String,
 }
 
@@ -43,6 +47,7 @@ impl Cursor {
         self.frames.clear();
         self.active.clear();
         self.counts.clear();
+        self.line.clear();
         self.depth = None;
     }
 
@@ -53,34 +58,41 @@ impl Cursor {
         if !trie.is_direct {
             return self.enter_several(trie, tag);
         }
-        let depth = tag.depth();
-        let reached = match (
-            self.depth.replace(depth),
-            self.frames.last(),
-            self.active.last(),
-        ) {
-            (None, ..) => Some(ROOT),
-            (_, Some(frame), Some(parent)) if frame.depth + 1 == depth => trie
-                .node(parent.node)
-                .children
-                .find_only(tag.local(), || tag.namespace()),
-            _ => None,
-        };
-        let Some(node) = reached else {
+        let Some(node) = self.descend(trie, tag) else {
             return Want::NOTHING;
         };
         self.entered.push(node);
-        let want = trie.node(node).children.sieve();
-        if want != Want::NOTHING {
-            self.frames.push(Frame {
-                depth,
-                active: self.active.len(),
-                counts: 0,
-                want,
-            });
-            self.active.push(Active { node, counts: 0 });
-        }
-        want
+        trie.node(node).children.sieve()
+    }
+
+    /// [`enter`](Self::enter) for a direct trie, which gives the element's one node rather than
+    /// noting it. It does not need to hear of ends.
+    #[inline(always)]
+    pub(super) fn descend(&mut self, trie: &Trie, tag: &StartTag<'_>) -> Option<NodeId> {
+        let node = match self.depth {
+            None => {
+                self.depth = Some(tag.depth());
+                self.root_depth = tag.depth();
+                ROOT
+            }
+            Some(_) => {
+                let ancestors = tag.depth().wrapping_sub(self.root_depth);
+                self.line.truncate(ancestors);
+                let &parent = self.line.get(ancestors.wrapping_sub(1))?;
+                trie.node(parent)
+                    .children
+                    .find_only(tag.local(), || tag.namespace())?
+            }
+        };
+        self.line.push(node);
+        Some(node)
+    }
+
+    /// Notes the node that [`descend`](Self::descend) gave.
+    #[inline]
+    pub(super) fn note(&mut self, node: NodeId) {
+        self.entered.clear();
+        self.entered.push(node);
     }
 
     /// [`enter`](Self::enter) where an element can be in any number of nodes.

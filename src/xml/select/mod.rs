@@ -10,4 +10,4 @@ mod walk;
 
 pub(super) use cursor::{Cursor, nil_mark};
 pub(crate) use trie::Trie;
-pub(crate) use walk::{Found, Sink, Walk};
+pub(crate) use walk::{Approach, Found, Halt, Sink, Walk};

@@ -52,6 +52,12 @@ pub(super) struct Rare {
 }
 
 impl Node {
+    /// Whether an element here matters only for its children.
+    #[inline(always)]
+    pub(super) fn is_passage(&self) -> bool {
+        self.captured.is_empty() && self.watched.is_empty() && self.attributes.is_empty()
+    }
+
     fn rare(&mut self) -> &mut Rare {
         self.rare.get_or_insert_default()
     }

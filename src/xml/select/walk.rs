@@ -86,6 +86,17 @@ pub(crate) struct Walk {
     scratch: String,
 }
 
+/// How far [`Walk::approach`] got with a tag.
+pub(crate) enum Approach {
+    /// There is nothing for a sink, and this is what is wanted of the element.
+    Passed(Want),
+    /// [`Walk::arrive`] must do the rest.
+    Halted(Halt),
+}
+
+/// The element's node, if the cursor has moved to it yet.
+pub(crate) struct Halt(Option<NodeId>);
+
 #[derive(Debug)]
 struct Capture {
     node: NodeId,
@@ -134,20 +145,60 @@ impl Walk {
     }
 
     /// As [`Visitor::start`](crate::xml::Visitor::start).
-    #[inline(always)]
+    #[inline]
     pub(crate) fn start(&mut self, trie: &Trie, tag: &StartTag<'_>, sink: &mut impl Sink) -> Want {
-        if self.settle(trie, Tag::Start(tag), sink) == Flow::Stop {
-            return Want::STOP;
+        match self.approach(trie, tag) {
+            Approach::Passed(want) => want,
+            Approach::Halted(halt) => self.arrive(trie, halt, tag, sink),
         }
-        let mut want = self.cursor.enter(trie, tag);
-        let flow = match *self.cursor.entered() {
-            [] => Flow::Continue,
-            [only]
+    }
+
+    /// The first half of [`start`](Self::start), which needs no sink and is all that most tags take.
+    #[inline(always)]
+    pub(crate) fn approach(&mut self, trie: &Trie, tag: &StartTag<'_>) -> Approach {
+        if !trie.is_direct || !self.captures.is_empty() {
+            return Approach::Halted(Halt(None));
+        }
+        match self.cursor.descend(trie, tag) {
+            None => Approach::Passed(Want::NOTHING),
+            Some(node) if trie.node(node).is_passage() => {
+                Approach::Passed(trie.node(node).children.sieve().waiving_end())
+            }
+            node => Approach::Halted(Halt(node)),
+        }
+    }
+
+    /// The second half.
+    #[inline]
+    pub(crate) fn arrive(
+        &mut self,
+        trie: &Trie,
+        Halt(node): Halt,
+        tag: &StartTag<'_>,
+        sink: &mut impl Sink,
+    ) -> Want {
+        let (mut want, only);
+        if let Some(node) = node {
+            (want, only) = (trie.node(node).children.sieve().waiving_end(), Some(node));
+        } else {
+            if self.settle(trie, Tag::Start(tag), sink) == Flow::Stop {
+                return Want::STOP;
+            }
+            want = self.cursor.enter(trie, tag);
+            only = <[_; 1]>::try_from(self.cursor.entered())
+                .ok()
+                .map(|[only]| only);
+        }
+        let flow = match only {
+            Some(only)
                 if trie.node(only).attributes.is_empty() && trie.node(only).watched.is_empty() =>
             {
                 self.capture(trie, only, tag, want, sink)
             }
-            _ => self.matched(trie, tag, sink),
+            _ => {
+                node.inspect(|&node| self.cursor.note(node));
+                self.matched(trie, tag, sink)
+            }
         };
         if flow == Flow::Stop {
             return Want::STOP;
@@ -313,16 +364,13 @@ impl Walk {
 }
 
 #[inline]
-fn deliver(
-    mut paths: impl Iterator<Item = usize>,
-    found: &Found<'_>,
-    sink: &mut impl Sink,
-) -> Flow {
-    if paths.any(|path| sink.value(path, found) == Flow::Stop) {
-        Flow::Stop
-    } else {
-        Flow::Continue
+fn deliver(paths: impl Iterator<Item = usize>, found: &Found<'_>, sink: &mut impl Sink) -> Flow {
+    for path in paths {
+        if sink.value(path, found) == Flow::Stop {
+            return Flow::Stop;
+        }
     }
+    Flow::Continue
 }
 
 impl Buffer {

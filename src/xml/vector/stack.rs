@@ -4,6 +4,7 @@
 
 use std::marker::PhantomData;
 
+use crate::xml::Want;
 use crate::xml::nest::Frame;
 
 /// A place in a slice of frames. An index would cost a shift, an add and a bounds check at each
@@ -15,6 +16,13 @@ pub(super) struct Stack<'a> {
     top: *mut Frame,
     last: *mut Frame,
     frames: PhantomData<&'a mut [Frame]>,
+}
+
+/// Where the top of a [`Stack`] was.
+pub(super) struct Place {
+    first: *mut Frame,
+    top: *mut Frame,
+    last: *mut Frame,
 }
 
 impl<'a> Stack<'a> {
@@ -30,7 +38,7 @@ impl<'a> Stack<'a> {
         }
     }
 
-    /// A copy to keep in registers. Come back with [`depth`](Self::depth) and [`go_to`](Self::go_to).
+    /// A copy to keep in registers. Come back with [`place`](Self::place) and [`go_to`](Self::go_to).
     #[inline(always)]
     pub fn lend(&mut self) -> Stack<'_> {
         Stack {
@@ -40,9 +48,18 @@ impl<'a> Stack<'a> {
     }
 
     #[inline(always)]
-    pub fn go_to(&mut self, depth: usize) {
-        assert!(depth <= (self.last.addr() - self.first.addr()) / size_of::<Frame>());
-        self.top = self.first.wrapping_add(depth);
+    pub fn place(&self) -> Place {
+        Place {
+            first: self.first,
+            last: self.last,
+            top: self.top,
+        }
+    }
+
+    #[inline(always)]
+    pub fn go_to(&mut self, place: Place) {
+        assert!(place.first == self.first && place.last == self.last);
+        self.top = self.top.with_addr(place.top.addr());
     }
 
     #[inline(always)]
@@ -69,9 +86,12 @@ impl<'a> Stack<'a> {
         self.top = self.top.wrapping_add(1);
     }
 
+    /// Leaves the frame wanting nothing, as all above the top must.
     #[inline(always)]
     pub fn pop(&mut self) {
         assert!(self.top != self.first);
+        // SAFETY: `top` points into the slice, which `self` borrows uniquely.
+        unsafe { (*self.top).want = Want::NOTHING };
         self.top = self.top.wrapping_sub(1);
     }
 }

@@ -109,7 +109,7 @@ impl<S: Simd> Walk<'_, S> {
         while let Some(at) = marks.peek() {
             let bytes = window.at(at);
             if bytes.starts_with(b"</") {
-                if stack.top().want != Want::NOTHING
+                if !stack.top().want.ends_silently()
                     || !closes(simd, bytes, stack.top(), Self::SHORT_NAME)
                 {
                     break;
@@ -198,8 +198,8 @@ impl<S: Simd> Walk<'_, S> {
             }
         }
         self.marks = marks;
-        let depth = stack.depth();
-        self.stack.go_to(depth);
+        let place = stack.place();
+        self.stack.go_to(place);
     }
 
     /// Checks any start tag that the kernel can, and puts its name in the spare frame.
@@ -344,9 +344,6 @@ impl<S: Simd> Walk<'_, S> {
         let (want, outer_bindings, end) =
             (frame.want, frame.outer_bindings, at + frame.name_len + 3);
         self.stack.pop();
-        if let Some((_, frame)) = self.stack.top_and_spare() {
-            frame.want = Want::NOTHING;
-        }
         self.close(want, outer_bindings, at..end)
     }
 
