@@ -16,6 +16,7 @@ fn demote(criterion: &mut Criterion) {
     for mut case in demotion::cases() {
         let mut group = criterion.benchmark_group(format!("demote/{}", case.name));
         group.throughput(Throughput::Bytes(case.bytes));
+        group.bench_function("check", |bencher| bencher.iter(&mut case.check));
         group.bench_function("scan", |bencher| bencher.iter(&mut case.scan));
         group.bench_function("route", |bencher| bencher.iter(&mut case.route));
         group.bench_function("assemble", |bencher| bencher.iter(&mut case.assemble));

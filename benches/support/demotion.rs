@@ -1,4 +1,4 @@
-//! Messages with empty nodes, and three jobs on them that each check their answers.
+//! Messages with empty nodes, and four jobs on them that each check their answers.
 
 use fastrand::Rng;
 use sortyard::xml::{Extractor, Path};
@@ -9,6 +9,8 @@ use super::messages;
 pub struct Case {
     pub name: &'static str,
     pub bytes: u64,
+    /// Only checks each message.
+    pub check: Box<dyn FnMut()>,
     /// Checks each message and extracts its five paths.
     pub scan: Box<dyn FnMut()>,
     /// Receives each message: the scan, its context, and matching.
@@ -90,10 +92,16 @@ fn case(name: &'static str, mut documents: Vec<String>, own: [&str; 2]) -> Case 
     }
 
     let mut extractor = Extractor::new(paths.map(|path| path.parse::<Path>().unwrap()));
-    let scanned = documents.clone();
+    let mut checker = Extractor::new([Path::default(); 0]);
+    let (checked, scanned) = (documents.clone(), documents.clone());
     Case {
         name,
         bytes: documents.iter().map(|xml| xml.len() as u64).sum(),
+        check: Box::new(move || {
+            for xml in &checked {
+                checker.extract(xml.as_bytes()).unwrap();
+            }
+        }),
         scan: Box::new(move || {
             for xml in &scanned {
                 assert_eq!(extractor.extract(xml.as_bytes()).unwrap().iter().len(), 5);

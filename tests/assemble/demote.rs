@@ -271,3 +271,25 @@ fn an_unknown_port_is_named_with_the_nearest() {
         "there is no send port xmll; did you mean xml?"
     );
 }
+
+#[test]
+fn among_types_with_one_root_the_port_or_the_context_chooses() {
+    let toml = "message = [{ root = 'R', name = 'One', promote.A = 'V' }, { root = 'R', name = 'Two', promote.B = 'V' }]
+                receive = [{ name = 'in', documents = ['One'] }]
+                send = [{ name = 'any' }, { name = 'two' }]";
+    let mut app = sortyard::App::parse(toml, "sortyard.toml").unwrap();
+    app.send_ports[1].pipeline.documents.push("Two".into());
+    let router = sortyard::Router::new(app).unwrap();
+    let (a, b) = (("A", "a"), ("B", "b"));
+    for (port, values, filled) in [
+        ("any", &[a, b][..], "a"),
+        ("any", &[a, b, ("XMLNORM.DocumentSpecName", "Two")], "b"),
+        ("two", &[a, b], "b"),
+    ] {
+        let message = one(&router, "<R><V/></R>", values);
+        assert_eq!(
+            sent(&router, port, &message),
+            format!("<R><V>{filled}</V></R>")
+        );
+    }
+}

@@ -91,21 +91,13 @@ impl Sender<'_> {
                 )
             }
         };
+        let context = &*self.context_of(message)?;
         let name = self.root_name(message)?;
-        let known = name
-            .as_ref()
-            .map_or(&[][..], |name| self.catalog.named(name.as_bytes()));
-        if let Some(&id) = known.first()
-            && !port.documents.is_empty()
-            && !known.iter().any(|id| port.documents.contains(id))
-        {
-            let text = format!(
-                "the type {} is not among those that this port's pipeline lists",
-                self.catalog[id].name
-            );
-            return Err(Error::new(ErrorKind::UnknownType, text));
-        }
-        if known.is_empty() {
+        let kind = match &name {
+            Some(name) => self.type_for(port, name, context)?,
+            None => None,
+        };
+        if kind.is_none() {
             if overrides.allow_unknown == Some(false) {
                 let what = name.map_or("is not XML".into(), |name| {
                     format!("has the unknown type {name}")
@@ -127,17 +119,36 @@ impl Sender<'_> {
             Prolog::framed(&framing),
             &mut Output::new(out, framing.charset.unwrap_or_default()),
         );
+        let demote = |prolog, out: &mut Output<'_>| {
+            self.demote((message.body(), context), kind, prolog, out)
+        };
         if envelopes.is_empty() {
-            self.demoted(message, prolog, out)
+            demote(prolog, out)
         } else {
-            self.enclose(
-                &envelopes,
-                &*self.context_of(message)?,
-                [message],
-                prolog,
-                out,
-            )
+            self.enclose(&envelopes, context, prolog, out, demote)
         }
+    }
+
+    /// The type that the port takes a message called `name` to have, if the app knows any.
+    fn type_for(
+        &self,
+        port: &Assembler,
+        name: &str,
+        context: &Context<'_>,
+    ) -> Result<Option<TypeId>, Error> {
+        let kind = self.type_named(name.as_bytes(), context);
+        if kind.is_none_or(|kind| port.documents.is_empty() || port.documents.contains(&kind)) {
+            return Ok(kind);
+        }
+        let listed = port
+            .documents
+            .iter()
+            .find(|&&listed| self.catalog[listed].name == name);
+        listed.map(|&listed| Some(listed)).ok_or_else(|| {
+            let text =
+                format!("the type {name} is not among those that this port's pipeline lists");
+            Error::new(ErrorKind::UnknownType, text)
+        })
     }
 
     /// The body's message type, or `None` if it is not well-formed XML.

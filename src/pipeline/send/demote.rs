@@ -6,7 +6,7 @@ use ahash::AHashMap;
 
 use super::Sender;
 use crate::Error;
-use crate::catalog::{TypeId, type_name};
+use crate::catalog::{MessageType, TypeId, type_name};
 use crate::context::{Body, Context, PropertyId, Value};
 use crate::xml::{Mode, Output, Plan, Prolog, StartTag, Trie};
 
@@ -18,7 +18,7 @@ pub(super) struct Demotion {
 }
 
 impl<'a> Sender<'a> {
-    /// Copies `body` to `out` with its empty nodes filled. Its type is `kind`, or else its root's.
+    /// Copies `body` to `out` with its empty nodes filled. Its type is `kind`, if that fits its root.
     pub(super) fn demote(
         &self,
         (body, context): (&Body<'_>, &Context<'_>),
@@ -70,7 +70,10 @@ impl<'a> Plan<'a> for Demoter<'_, 'a> {
     const MODE: Mode = Mode::Fill;
 
     fn trie(&mut self, root: &StartTag<'_>) -> Option<&'a Trie> {
-        if self.kind.is_none() {
+        if !self
+            .kind
+            .is_some_and(|kind| has_root(&self.sender.catalog[kind], root))
+        {
             let mut name = Vec::with_capacity(root.namespace().len() + 1 + root.local().len());
             type_name(root.namespace(), root.local(), &mut name);
             self.kind = self.sender.type_named(&name, self.context);
@@ -108,6 +111,15 @@ impl<'a> Plan<'a> for Demoter<'_, 'a> {
             .key(self.properties[path])
             .to_owned()
     }
+}
+
+/// Whether `root` is the root element of the type.
+pub(super) fn has_root(kind: &MessageType, root: &StartTag<'_>) -> bool {
+    let (namespace, local) = kind.root();
+    // Comparing empty slices is slow on some processors, and many types have no namespace.
+    let in_namespace = (namespace.is_empty() && root.namespace().is_empty())
+        || namespace.as_bytes() == root.namespace();
+    in_namespace && local.as_bytes() == root.local()
 }
 
 /// The nodes of one `many` property in a body, leaving out those that are `xsi:nil`.

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use super::demote::has_root;
 use crate::catalog::MessageType;
 use crate::context::Context;
 use crate::xml::{
@@ -146,11 +147,8 @@ struct Sight {
 
 impl Visitor for Finder<'_> {
     fn start(&mut self, tag: &StartTag<'_>) -> Want {
-        let (namespace, local) = self.kind.root();
         let name = String::from_utf8_lossy(tag.name());
-        if tag.depth() == 1
-            && (tag.namespace(), tag.local()) != (namespace.as_bytes(), local.as_bytes())
-        {
+        if tag.depth() == 1 && !has_root(self.kind, tag) {
             let found = String::from_utf8_lossy(tag.namespace());
             self.sight.problem = Some(format!(
                 "has another root: <{name}> in the namespace '{found}'"

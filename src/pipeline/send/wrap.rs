@@ -24,19 +24,22 @@ impl Sender<'_> {
             draft.copy_context(self, first.borrow())?;
             header = self.context_of(first.borrow())?.to_static();
         }
+        let contents = |prolog, out: &mut Output<'_>| {
+            messages.try_for_each(|message| self.demoted(message.borrow(), prolog, out))
+        };
         draft.body =
-            spooled(|out| self.enclose(&[envelope], &header, messages, Prolog::Keep, out))?;
+            spooled(|out| self.enclose(&[envelope], &header, Prolog::Keep, out, contents))?;
         draft.finish(self)
     }
 
-    /// Writes `messages` inside `envelopes`, outermost first, whose empty nodes `header` fills.
-    pub(super) fn enclose<'m>(
+    /// Writes `contents` inside `envelopes`, outermost first, whose empty nodes `header` fills.
+    pub(super) fn enclose<'p>(
         &self,
         envelopes: &[TypeId],
         header: &Context<'_>,
-        messages: impl IntoIterator<Item: Borrow<Message<'m>>>,
-        mut prolog: Prolog<'_>,
+        mut prolog: Prolog<'p>,
         out: &mut Output<'_>,
+        contents: impl FnOnce(Prolog<'p>, &mut Output<'_>) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let mut tails = Vec::with_capacity(envelopes.len());
         for &envelope in envelopes {
@@ -47,9 +50,7 @@ impl Sender<'_> {
             };
             tails.push(halves.tail);
         }
-        for message in messages {
-            self.demoted(message.borrow(), prolog, out)?;
-        }
+        contents(prolog, out)?;
         tails.iter().rev().try_for_each(|tail| Ok(out.write(tail)?))
     }
 

@@ -17,16 +17,16 @@ fn main() {
 }
 
 fn demote() {
-    println!("| input | scan, MB/s | route, MB/s | assemble, MB/s | assemble / scan, in time |");
-    for mut case in demotion::cases() {
-        let jobs: &mut [&mut dyn FnMut()] =
-            &mut [&mut case.scan, &mut case.route, &mut case.assemble];
+    println!("| input | check | scan | route | assemble | time / scan's | time / check's |");
+    for case in demotion::cases() {
+        let mut jobs = [case.check, case.scan, case.route, case.assemble];
+        let jobs = &mut jobs.each_mut().map(|job| &mut **job as &mut dyn FnMut());
         let times = race(jobs, Duration::from_secs(1));
-        let [scan, route, assemble] = [0, 1, 2].map(|job| case.bytes as f64 / times[job] / 1e6);
+        let [check, scan, route, assemble] =
+            [0, 1, 2, 3].map(|job| case.bytes as f64 / times[job] / 1e6);
+        let (name, over_scan, over_check) = (case.name, scan / assemble, check / assemble);
         println!(
-            "| {} | {scan:.0} | {route:.0} | {assemble:.0} | {:.2} |",
-            case.name,
-            scan / assemble
+            "| {name} | {check:.0} | {scan:.0} | {route:.0} | {assemble:.0} | {over_scan:.2} | {over_check:.2} |"
         );
     }
 }
@@ -60,6 +60,8 @@ fn xpath(sortyard: &str) {
         "//IBAN/text()",
         "string(//*[local-name()='CdtTrfTxInf'][1000]//*[@Ccy='EUR'])",
         "count(//RmtInf)",
+        "string(/*[local-name()='Document']/*/*[local-name()='PmtInf']/*[local-name()='CdtTrfTxInf'][position()=1000]/*[local-name()='Amt']/*/@*[local-name()='Ccy'])",
+        "count(//@Ccy)",
     ] {
         let (theirs, expected) = best("xmllint", &["--huge", "--xpath", expression], 2);
         let (ours, printed) = best(sortyard, &["xpath", expression], 2);
