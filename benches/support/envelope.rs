@@ -8,9 +8,6 @@ use sortyard::{App, Body, Router};
 
 use super::messages;
 
-/// What is promoted from each record.
-pub const PATHS: [&str; 5] = ["@id", "@date", "Customer/State", "Customer/Zip", "Total"];
-
 /// An envelope of about `size` bytes whose records are all different, and how many it has.
 pub fn envelope(size: usize) -> (String, usize) {
     let mut rng = Rng::with_seed(4);

@@ -27,7 +27,7 @@ fn describe(outcome: &Outcome<'_>) -> String {
             return format!("{failure} {body:?}");
         }
         _ => drop(
-            sortyard::xml::Extractor::new([])
+            sortyard::xml::Extractor::new(None::<sortyard::xml::Path>)
                 .extract(&body)
                 .expect("a record stands alone"),
         ),

@@ -21,7 +21,7 @@ const SMALL: u64 = 1 << 20;
 pub struct Args {
     /// The receive port, or one of its locations [default: the only port]
     #[arg(long, value_name = "NAME")]
-    port: Option<String>,
+    pub port: Option<String>,
     /// Promote a value on every message, as a port would; may be repeated
     #[arg(long, value_name = "PROPERTY=VALUE")]
     set: Vec<String>,

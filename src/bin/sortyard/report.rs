@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Serialize, Serializer};
+use sortyard::context::system;
 use sortyard::{Context, Error, ErrorKind, Message, Outcome, Published};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -149,11 +150,10 @@ impl fmt::Display for Record<'_> {
         if let Some(error) = self.error {
             write!(f, "  {}: {}", error.kind(), OneLine(&error.to_string()))?;
         }
-        let mut lead = if self.status == Status::Routed {
-            "  -> "
-        } else {
-            "  reported -> "
-        };
+        let reported = self
+            .context
+            .is_some_and(|context| context.is_promoted(system::ERROR_TYPE));
+        let mut lead = if reported { "  reported -> " } else { "  -> " };
         self.subscribers().try_for_each(|name| {
             write!(f, "{}{}", std::mem::replace(&mut lead, ", "), OneLine(name))
         })

@@ -10,11 +10,13 @@ use std::fs::File;
 use std::io::BufReader;
 use std::time::Instant;
 
-use envelope::PATHS;
 use peers::{messages, pugixml};
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 use sortyard::Body;
+
+/// What is promoted from each record.
+const PATHS: [&str; 5] = ["@id", "@date", "Customer/State", "Customer/Zip", "Total"];
 
 /// Counts the values that it is shown; none may be empty.
 #[derive(Default)]

@@ -125,11 +125,23 @@ pub fn run(args: &Args) -> Exit {
     if outbox.is_none() {
         warn_of_unsupported_ports(&router, &tally);
     }
+    if !router.app().notes.is_empty() {
+        say(format_args!(
+            "note: parts of the imported project are doubtful or unsupported; `sortyard check {}` lists them",
+            args.app.display()
+        ));
+    }
     if inputs.is_empty() {
         say("note: there are no files to route");
     } else if tally.unrouted > left_by_convoys && !args.json {
+        let port = args
+            .arrival
+            .port
+            .as_ref()
+            .map(|port| format!(" --port {port}"))
+            .unwrap_or_default();
         say(format_args!(
-            "note: `sortyard explain {} FILE` says why a message is unrouted",
+            "note: `sortyard explain {}{port} FILE` says why a message is unrouted",
             args.app.display()
         ));
     } else if left_by_convoys > 0 && args.summary && !args.json {
