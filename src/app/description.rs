@@ -123,6 +123,8 @@ pub struct MessageType {
     pub body: Option<Located>,
     /// For an envelope, the XML of its outgoing form.
     pub template: Option<Located>,
+    /// Its flat form, if it comes from a flat-file schema.
+    pub(crate) flat: Option<super::flat::FlatForm>,
     /// Promotions that it needs and lacks. With any, every message of this type fails.
     pub unsupported: Vec<Problem>,
 }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::table::{Item, Table};
 use super::{
-    App, Destination, Located, ProcessingInstructions, ReceiveFormat, ReceiveLocation,
+    App, Destination, FlatFile, Located, ProcessingInstructions, ReceiveFormat, ReceiveLocation,
     ReceivePipeline, ReceivePort, SendFormat, SendGroup, SendPipeline, SendPort,
 };
 
@@ -15,6 +15,7 @@ use super::{
 enum Pipeline {
     Xml,
     PassThrough,
+    FlatFile,
 }
 
 pub(super) fn read(top: &mut Table<'_>, app: &mut App) {
@@ -107,8 +108,15 @@ fn read_receive(table: &mut Table<'_>, port: &mut ReceivePort) {
     port.intake.read(table);
 
     // Naming a pipeline replaces all that was imported as one: maps, components and settings.
-    if let Some(pipeline) = table.get("pipeline") {
+    let (named, files) = read_format(table);
+    if let Some(pipeline) = named {
         let format = match pipeline {
+            Pipeline::FlatFile => {
+                if files.is_empty() {
+                    table.refuse::<()>("a flat-file receive port needs `flat_file = { document = \"Schema.xsd\" }`");
+                }
+                ReceiveFormat::FlatFile { files, xml: None }
+            }
             Pipeline::Xml => ReceiveFormat::Xml,
             Pipeline::PassThrough => ReceiveFormat::PassThrough,
         };
@@ -143,6 +151,38 @@ fn read_receive(table: &mut Table<'_>, port: &mut ReceivePort) {
     }
 }
 
+/// The pipeline that a port names, which `flat_file` implies, and the kinds of flat file.
+fn read_format(table: &mut Table<'_>) -> (Option<Pipeline>, Vec<FlatFile>) {
+    let files: Vec<_> = table
+        .take("flat_file")
+        .into_iter()
+        .flat_map(Item::list)
+        .filter_map(read_flat_file)
+        .collect();
+    let named = match table.get("pipeline") {
+        named if files.is_empty() => named,
+        None | Some(Pipeline::FlatFile) => Some(Pipeline::FlatFile),
+        Some(_) => {
+            table.refuse("`flat_file` goes with `pipeline = \"flat-file\"`, or with no `pipeline`")
+        }
+    };
+    (named, files)
+}
+
+fn read_flat_file(item: Item<'_>) -> Option<FlatFile> {
+    if !item.is_table() {
+        return item.text().map(FlatFile::new);
+    }
+    let mut table = item.table()?;
+    Some(FlatFile {
+        document: table.text("document"),
+        header: table.text("header"),
+        trailer: table.text("trailer"),
+        preserve_header: table.get("preserve_header").unwrap_or(false),
+        charset: table.text("charset"),
+    })
+}
+
 fn read_send(table: &mut Table<'_>, port: &mut SendPort) {
     port.filter = table.text("filter").or(port.filter.take());
     table.set("compare", &mut port.compare);
@@ -171,8 +211,13 @@ fn read_send(table: &mut Table<'_>, port: &mut SendPort) {
 }
 
 fn read_send_pipeline(table: &mut Table<'_>, pipeline: &mut SendPipeline) {
-    if let Some(named) = table.get("pipeline") {
+    let (named, mut files) = read_format(table);
+    if files.len() > 1 {
+        table.refuse::<()>("a send port takes one `flat_file`; leave out its `document` to go by each message's type");
+    }
+    if let Some(named) = named {
         let format = match named {
+            Pipeline::FlatFile => SendFormat::FlatFile(Box::new(files.pop().unwrap_or_default())),
             Pipeline::Xml => SendFormat::Xml,
             Pipeline::PassThrough => SendFormat::PassThrough,
         };

@@ -6,6 +6,7 @@ mod definition;
 mod description;
 mod file;
 mod file_ports;
+mod flat;
 mod hosting;
 mod ports;
 mod problem;
@@ -17,6 +18,7 @@ pub use convoy::Convoy;
 pub(crate) use definition::Source;
 pub use definition::{Definition, Receive};
 pub use description::{App, Field, MessageType, Promotion};
+pub use flat::FlatFile;
 pub use hosting::{Hosting, Intake};
 pub use ports::{
     Activation, CopyMode, Destination, ProcessingInstructions, ReceiveFormat, ReceiveLocation,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::{Intake, Located, Problem};
+use super::{FlatFile, Intake, Located, Problem};
 use crate::filter::Compare;
 
 /// A way in for messages.
@@ -45,6 +45,20 @@ impl ReceivePort {
     /// Takes any bytes, and routes them on port properties alone.
     pub fn pass_through(mut self) -> ReceivePort {
         self.pipeline.format = ReceiveFormat::PassThrough;
+        self
+    }
+
+    /// Takes flat files of this kind, after trying any kinds given before.
+    pub fn flat_file(mut self, file: FlatFile) -> ReceivePort {
+        match &mut self.pipeline.format {
+            ReceiveFormat::FlatFile { files, .. } => files.push(file),
+            format => {
+                *format = ReceiveFormat::FlatFile {
+                    files: vec![file],
+                    xml: None,
+                }
+            }
+        }
         self
     }
 
@@ -117,6 +131,13 @@ pub enum ReceiveFormat {
     Xml,
     /// Any bytes.
     PassThrough,
+    /// Flat files, each document of which is a message whose body is XML.
+    FlatFile {
+        /// The kinds of file. An input is of the first that recognises its start.
+        files: Vec<FlatFile>,
+        /// If XML is taken too, how many of `files` are tried before it.
+        xml: Option<usize>,
+    },
 }
 
 /// A subscriber that sends its messages somewhere.
@@ -183,6 +204,12 @@ impl SendPort {
             filter: Some(filter.into()),
             ..self
         }
+    }
+
+    /// Writes each message as a flat file of this kind.
+    pub fn flat_file(mut self, file: FlatFile) -> SendPort {
+        self.pipeline.format = SendFormat::FlatFile(Box::new(file));
+        self
     }
 
     /// Sets the address.
@@ -282,6 +309,8 @@ pub enum SendFormat {
     Xml,
     /// The body as it is.
     PassThrough,
+    /// Flat text, made from the XML once its empty nodes are filled.
+    FlatFile(Box<FlatFile>),
 }
 
 /// What a send pipeline does with the processing instructions before the root.

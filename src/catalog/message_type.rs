@@ -1,5 +1,8 @@
 //! One compiled message type.
 
+use std::sync::Arc;
+
+use super::layout::Layout;
 use crate::context::{PropertyId, Role, Schema, Type};
 use crate::xml::{Path, Trie};
 
@@ -27,6 +30,8 @@ pub(crate) struct MessageType {
     /// Path `i` is that of binding `i`, for those that are read. An envelope's body comes last.
     pub trie: Trie,
     pub envelope: Option<Envelope>,
+    /// Its flat form, if its schema gives it one.
+    pub layout: Option<Arc<Layout>>,
     /// Why its messages cannot be routed, if they cannot.
     pub unsupported: Option<String>,
 }
@@ -78,6 +83,7 @@ impl MessageType {
             trie,
             envelope,
             unsupported: None,
+            layout: None,
         }
     }
 

@@ -1,5 +1,6 @@
 //! Compiled message types: promotions, distinguished fields and envelopes.
 
+pub(crate) mod layout;
 mod message_type;
 
 use std::ops::Index;

@@ -5,6 +5,7 @@ use std::fmt;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::ops::Range;
+use std::panic::RefUnwindSafe;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -40,10 +41,18 @@ impl Source<'_> {
     }
 }
 
+/// Makes a message's bytes from text of another form, each time that they are read.
+pub(crate) trait Render: Send + Sync + RefUnwindSafe {
+    /// Gives `out` the bytes for `text`, a piece at a time.
+    fn write(&self, text: &[u8], out: &mut dyn FnMut(&[u8]) -> io::Result<()>) -> io::Result<()>;
+    fn reader<'a>(&'a self, text: Box<dyn Read + 'a>) -> Box<dyn Read + 'a>;
+}
+
 /// A message's bytes: a range of a slice, of shared [`Bytes`] or of a file.
 ///
 /// A record split from an envelope also has the namespace declarations that it inherited. They are
-/// put in only as the bytes are read.
+/// put in only as the bytes are read. A flat-file message holds its text, and its XML is made
+/// whenever it is read.
 ///
 /// ```
 /// let body = sortyard::Body::from("<Ping/>");
@@ -57,6 +66,7 @@ pub struct Body<'a> {
     /// The offset in the source before which `addition` goes.
     seam: u64,
     addition: Cow<'a, str>,
+    renderer: Option<Cow<'a, Arc<dyn Render>>>,
 }
 
 impl<'a> Body<'a> {
@@ -66,6 +76,7 @@ impl<'a> Body<'a> {
             seam: range.end,
             range,
             addition: Cow::default(),
+            renderer: None,
         }
     }
 
@@ -81,6 +92,13 @@ impl<'a> Body<'a> {
         }
     }
 
+    pub(crate) fn with_renderer(self, renderer: Option<&'a Arc<dyn Render>>) -> Self {
+        Body {
+            renderer: renderer.map(Cow::Borrowed),
+            ..self
+        }
+    }
+
     /// The whole of an open file, which must not change while the body is in use.
     pub fn from_file(file: File) -> io::Result<Self> {
         let length = file.metadata()?.len();
@@ -90,20 +108,34 @@ impl<'a> Body<'a> {
         ))
     }
 
-    /// The number of bytes.
+    /// The number of bytes. For a flat-file message that takes making its XML, and is 0 if its text
+    /// cannot be read.
     pub fn len(&self) -> u64 {
+        if self.renderer.is_none() {
+            return self.stored_len();
+        }
+        let mut length = 0;
+        let counted = self.render(&mut |piece| {
+            length += piece.len() as u64;
+            Ok(())
+        });
+        counted.map_or(0, |()| length)
+    }
+
+    /// As [`Body::len`], but for a flat-file message that of its text, which costs nothing.
+    pub(crate) fn stored_len(&self) -> u64 {
         self.range.end - self.range.start + self.addition.len() as u64
     }
 
     /// Whether there are no bytes.
     pub fn is_empty(&self) -> bool {
-        self.len() == 0
+        self.renderer.is_none() && self.stored_len() == 0
     }
 
     /// The bytes, if they lie in memory in one piece.
     pub fn as_slice(&self) -> Option<&[u8]> {
         self.in_memory(self.range.clone())
-            .filter(|_| self.addition.is_empty())
+            .filter(|_| self.is_verbatim())
     }
 
     /// The bytes in one piece, which are copied only if they must be joined or read from a file.
@@ -112,7 +144,7 @@ impl<'a> Body<'a> {
             return Ok(slice.into());
         }
         let mut bytes = Vec::new();
-        bytes.try_reserve_exact(usize::try_from(self.len()).unwrap_or(usize::MAX))?;
+        bytes.try_reserve_exact(usize::try_from(self.stored_len()).unwrap_or(usize::MAX))?;
         self.write_to(&mut bytes)?;
         Ok(bytes.into())
     }
@@ -120,13 +152,20 @@ impl<'a> Body<'a> {
     /// Streams the bytes. Reading fails if the body was discarded.
     pub fn reader(&self) -> impl Read + '_ {
         let piece = |range| Piece { body: self, range };
-        piece(self.range.start..self.seam)
+        let stored = piece(self.range.start..self.seam)
             .chain(self.addition.as_bytes())
-            .chain(piece(self.seam..self.range.end))
+            .chain(piece(self.seam..self.range.end));
+        match &self.renderer {
+            None => Reader::Stored(stored),
+            Some(renderer) => Reader::Rendered(renderer.reader(Box::new(stored))),
+        }
     }
 
     /// Writes the bytes to `out`, in flat memory.
     pub fn write_to(&self, out: &mut (impl Write + ?Sized)) -> io::Result<()> {
+        if self.renderer.is_some() {
+            return self.render(&mut |piece| out.write_all(piece));
+        }
         match (
             self.in_memory(self.range.start..self.seam),
             self.in_memory(self.seam..self.range.end),
@@ -135,7 +174,7 @@ impl<'a> Body<'a> {
                 .iter()
                 .try_for_each(|piece| out.write_all(piece)),
             _ => {
-                let capacity = self.len().min(64 << 10) as usize;
+                let capacity = self.stored_len().min(64 << 10) as usize;
                 io::copy(
                     &mut io::BufReader::with_capacity(capacity, self.reader()),
                     out,
@@ -147,16 +186,18 @@ impl<'a> Body<'a> {
 
     /// A body that borrows nothing. Only a plain slice is copied; `Bytes` and files are shared.
     pub fn to_static(&self) -> Body<'static> {
+        let renderer = self.renderer.as_deref().cloned().map(Cow::Owned);
         let source = match &self.source {
             Source::Discarded => Source::Discarded,
             Source::Shared(bytes) => Source::Shared(Cow::Owned(Bytes::clone(bytes))),
             Source::File(file) => Source::File(Cow::Owned(Arc::clone(file))),
-            Source::Slice(_) => {
-                return self
-                    .bytes()
-                    .expect("a slice can be read")
-                    .into_owned()
-                    .into();
+            Source::Slice(slice) => {
+                let [head, tail] = [self.range.start..self.seam, self.seam..self.range.end]
+                    .map(|range| &slice[range.start as usize..range.end as usize]);
+                return Body {
+                    renderer,
+                    ..[head, self.addition.as_bytes(), tail].concat().into()
+                };
             }
         };
         Body {
@@ -164,19 +205,51 @@ impl<'a> Body<'a> {
             range: self.range.clone(),
             seam: self.seam,
             addition: self.addition.to_string().into(),
+            renderer,
         }
     }
 
     /// What holds the bytes, if offsets in the body are offsets in that too.
     pub(crate) fn aligned_source(&self) -> Option<Source<'_>> {
-        let aligned = self.range.start == 0 && self.addition.is_empty();
+        let aligned = self.range.start == 0 && self.is_verbatim();
         aligned
             .then(|| self.source.borrowed())
             .or(self.as_slice().map(Source::Slice))
     }
 
+    fn is_verbatim(&self) -> bool {
+        self.addition.is_empty() && self.renderer.is_none()
+    }
+
+    fn render(&self, out: &mut dyn FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
+        if let (Some(renderer), Some(text)) = (&self.renderer, self.in_memory(self.range.clone())) {
+            return renderer.write(text, out);
+        }
+        let (mut reader, mut piece) = (self.reader(), [0; 8 << 10]);
+        loop {
+            match reader.read(&mut piece)? {
+                0 => return Ok(()),
+                count => out(&piece[..count])?,
+            }
+        }
+    }
+
     fn in_memory(&self, range: Range<u64>) -> Option<&[u8]> {
         Some(&self.source.as_slice()?[range.start as usize..range.end as usize])
+    }
+}
+
+enum Reader<'a, R> {
+    Stored(R),
+    Rendered(Box<dyn Read + 'a>),
+}
+
+impl<R: Read> Read for Reader<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self {
+            Reader::Stored(reader) => reader.read(buffer),
+            Reader::Rendered(reader) => reader.read(buffer),
+        }
     }
 }
 

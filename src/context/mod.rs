@@ -12,7 +12,7 @@ pub mod system;
 mod value;
 
 pub use body::Body;
-pub(crate) use body::Source;
+pub(crate) use body::{Render, Source};
 pub use entries::{Context, ContextError, Entry, Key};
 pub(crate) use entries::{Role, Slot, Span, Stored};
 pub use message::Message;

@@ -1,14 +1,16 @@
 //! The first phase of receiving: checks an input, keeps its bytes and takes notes.
 
 use std::io;
+use std::sync::Arc;
 
 use super::collector::Collector;
+use super::flat::{FlatFormats, FlatSplitter};
 use super::notes::{Note, Notes, Page, Place, Typing};
 use super::receiver::{Format, Mode, Receiver};
 use super::splitter::{Pass, Rules, Splitter};
 use super::spool::Spool;
 use crate::catalog::{Catalog, TypeId};
-use crate::context::Source;
+use crate::context::{Render, Source};
 use crate::xml::{self, Decoder, Flow, Level, Limits, Scanner};
 use crate::{Error, ErrorKind};
 
@@ -35,15 +37,31 @@ pub(crate) struct Disassembler {
     rewritten: Spool,
     /// A whole input's conversion to UTF-8.
     converted: Vec<u8>,
+    /// The first bytes of a stream, while they are too few to tell its syntax.
+    head: Vec<u8>,
     /// How many bytes the input has as UTF-8.
     length: u64,
     finished: bool,
+}
+
+/// How the current input is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Syntax {
+    Xml,
+    Opaque,
+    Flat(TypeId),
+    /// Flat, or for a pipeline with several disassemblers perhaps XML.
+    Undecided,
 }
 
 /// The part that takes UTF-8 and gives notes.
 struct Reader {
     scanner: Scanner,
     splitter: Splitter,
+    /// Made when the first flat file comes.
+    flat: Option<Box<FlatSplitter>>,
+    level: Level,
+    syntax: Syntax,
     notes: Notes,
     mode: Mode,
     /// Whether the rest of the input goes unread: it has failed, or it is trusted.
@@ -81,6 +99,71 @@ impl Reader {
         }
     }
 
+    /// Reads an input that stays in memory. Unless it is `whole`, bytes that could not be decoded follow.
+    #[inline]
+    fn read_whole(&mut self, pipeline: (&Catalog, &Receiver), text: &[u8], whole: bool) {
+        match self.syntax {
+            Syntax::Flat(_) => self.step_flat(pipeline, |flat, formats, notes| {
+                flat.whole(formats, notes, text, whole)
+            }),
+            _ if whole => self.step(pipeline, true, |scanner, pass| {
+                scanner.scan(text, pass).map(|()| Flow::Stop)
+            }),
+            _ => self.step(pipeline, true, |scanner, pass| scanner.push(text, pass)),
+        }
+    }
+
+    fn read_chunk(&mut self, pipeline: (&Catalog, &Receiver), text: &[u8]) {
+        match self.syntax {
+            Syntax::Flat(_) => self.step_flat(pipeline, |flat, formats, notes| {
+                flat.push(formats, notes, text, false)
+            }),
+            _ => self.step(pipeline, false, |scanner, pass| scanner.push(text, pass)),
+        }
+    }
+
+    fn read_end(&mut self, pipeline: (&Catalog, &Receiver)) {
+        match self.syntax {
+            Syntax::Flat(_) => self.step_flat(pipeline, |flat, formats, notes| {
+                flat.push(formats, notes, &[], true)
+            }),
+            Syntax::Xml => self.step(pipeline, false, |scanner, pass| {
+                scanner.finish(pass).map(|()| Flow::Stop)
+            }),
+            Syntax::Opaque | Syntax::Undecided => {}
+        }
+    }
+
+    /// As [`Reader::step`], if the input is a flat file.
+    fn step_flat(
+        &mut self,
+        (catalog, receiver): (&Catalog, &Receiver),
+        step: impl FnOnce(&mut FlatSplitter, (&Catalog, &FlatFormats), &mut Notes) -> Result<(), Error>,
+    ) {
+        if let (false, Syntax::Flat(_), Some(flat), Format::Flat(formats)) =
+            (self.stopped, self.syntax, &mut self.flat, &receiver.format)
+            && let Err(error) = step(flat, (catalog, formats), &mut self.notes)
+        {
+            self.fail(error);
+        }
+    }
+
+    /// Picks the disassembler and the encoding for an input that begins with `head`.
+    fn decide(&mut self, formats: &FlatFormats, head: &[u8], decoder: &mut Decoder) {
+        let flat = self
+            .flat
+            .get_or_insert_with(|| Box::new(FlatSplitter::new(*self.scanner.limits(), self.level)));
+        self.syntax = Syntax::Xml;
+        match flat.begin(formats, head, self.mode.recoverable) {
+            Ok(Some((id, charset))) => {
+                self.syntax = Syntax::Flat(id);
+                decoder.reset_to(charset.encoding());
+            }
+            Ok(None) => {}
+            Err(error) => self.fail(error),
+        }
+    }
+
     #[cold]
     fn fail(&mut self, error: Error) {
         self.stopped = true;
@@ -98,6 +181,9 @@ impl Disassembler {
             reader: Reader {
                 scanner: Scanner::with_level(limits, level),
                 splitter: Splitter::new(limits),
+                flat: None,
+                level,
+                syntax: Syntax::Xml,
                 notes: Notes::default(),
                 mode: Mode::default(),
                 stopped: false,
@@ -108,6 +194,7 @@ impl Disassembler {
             raw_length: 0,
             rewritten: Spool::default(),
             converted: Vec::new(),
+            head: Vec::new(),
             length: 0,
             finished: false,
         }
@@ -121,11 +208,17 @@ impl Disassembler {
         reader.scanner.reset();
         reader.splitter.reset();
         (reader.mode, reader.stopped, reader.error) = (mode, false, None);
+        reader.syntax = match receiver.format {
+            Format::Xml => Syntax::Xml,
+            Format::PassThrough => Syntax::Opaque,
+            Format::Flat(_) => Syntax::Undecided,
+        };
         if let Some(reason) = &receiver.unsupported {
             reader.fail(Error::new(ErrorKind::Unsupported, reason));
         }
         self.decoder.reset();
         self.converted.clear();
+        self.head.clear();
         (self.keep, self.raw_length, self.length, self.finished) = (keep, 0, 0, false);
     }
 
@@ -141,7 +234,10 @@ impl Disassembler {
     #[inline]
     pub fn whole(&mut self, pipeline: (&Catalog, &Receiver), input: &[u8]) {
         self.raw_length = input.len() as u64;
-        if let Format::Xml = pipeline.1.format {
+        if let Format::Flat(formats) = &pipeline.1.format {
+            self.reader.decide(formats, input, &mut self.decoder);
+        }
+        if self.reader.syntax != Syntax::Opaque {
             let (text, bad_bytes) = match self.decoder.push(input) {
                 Ok(text) if std::ptr::eq(text, input) => (input, None),
                 first => {
@@ -154,18 +250,12 @@ impl Disassembler {
                 }
             };
             self.length = text.len() as u64;
-            match bad_bytes {
-                None => self.reader.step(pipeline, true, |scanner, pass| {
-                    scanner.scan(text, pass).map(|()| Flow::Stop)
-                }),
-                Some(error) => {
-                    self.reader
-                        .step(pipeline, true, |scanner, pass| scanner.push(text, pass));
-                    self.reader.fail(error.into());
-                }
+            self.reader.read_whole(pipeline, text, bad_bytes.is_none());
+            if let Some(error) = bad_bytes {
+                self.reader.fail(error.into());
             }
         }
-        self.conclude(pipeline.1);
+        self.conclude();
     }
 
     /// Takes the next chunk of a stream. An error here is the machine's, not the input's.
@@ -186,19 +276,29 @@ impl Disassembler {
     /// Ends a stream.
     pub fn finish(&mut self, pipeline: (&Catalog, &Receiver)) -> io::Result<()> {
         self.decode(pipeline, None)?;
-        if let Format::Xml = pipeline.1.format {
-            self.reader.step(pipeline, false, |scanner, pass| {
-                scanner.finish(pass).map(|()| Flow::Stop)
-            });
-        }
-        self.conclude(pipeline.1);
+        self.reader.read_end(pipeline);
+        self.conclude();
         self.reader.notes.rewind()
     }
 
     /// Decodes and scans a piece, or with none what the decoder has held back.
     fn decode(&mut self, pipeline: (&Catalog, &Receiver), piece: Option<&[u8]>) -> io::Result<()> {
-        if self.reader.error.is_some() || !matches!(pipeline.1.format, Format::Xml) {
+        if self.reader.error.is_some() || self.reader.syntax == Syntax::Opaque {
             return Ok(());
+        }
+        if let (Syntax::Undecided, Format::Flat(formats)) = (self.reader.syntax, &pipeline.1.format)
+        {
+            self.head.extend_from_slice(piece.unwrap_or_default());
+            if piece.is_some() && self.head.len() < formats.head_length() {
+                return Ok(());
+            }
+            let head = std::mem::take(&mut self.head);
+            self.reader.decide(formats, &head, &mut self.decoder);
+            self.decode(pipeline, Some(&head))?;
+            self.head = head;
+            if piece.is_some() || self.reader.error.is_some() {
+                return Ok(());
+            }
         }
         // The output borrows the decoder, so whether it is rewritten can be asked only afterwards.
         // Until then it is kept in case.
@@ -214,10 +314,12 @@ impl Disassembler {
                 if keep && !piece.is_some_and(|piece| undecided && std::ptr::eq(piece, text)) {
                     self.rewritten.push(text)?;
                 }
-                self.reader
-                    .step(pipeline, false, |scanner, pass| scanner.push(text, pass));
+                self.reader.read_chunk(pipeline, text);
             }
-            Err(error) => self.reader.fail(error.into()),
+            Err(error) => {
+                self.reader.step_flat(pipeline, FlatSplitter::cut_off);
+                self.reader.fail(error.into());
+            }
         }
         if self.reader.mode.recoverable {
             Ok(())
@@ -227,20 +329,22 @@ impl Disassembler {
     }
 
     #[inline]
-    fn conclude(&mut self, receiver: &Receiver) {
+    fn conclude(&mut self) {
         self.finished = true;
         let Reader {
             splitter,
             notes,
+            syntax,
             error: None,
             ..
         } = &mut self.reader
         else {
             return;
         };
-        match receiver.format {
-            Format::Xml => splitter.finish(notes, self.length),
-            Format::PassThrough => {
+        match syntax {
+            Syntax::Xml => splitter.finish(notes, self.length),
+            Syntax::Flat(_) | Syntax::Undecided => {}
+            Syntax::Opaque => {
                 notes.message(
                     Place::new(Typing::Untyped, 0..self.raw_length),
                     &Collector::default(),
@@ -287,7 +391,20 @@ impl Disassembler {
 
     /// The type of the input's root, if the scan got that far.
     pub fn root_type(&self) -> Option<TypeId> {
-        self.reader.splitter.root_type()
+        match self.reader.syntax {
+            Syntax::Flat(id) => Some(id),
+            _ => self.reader.splitter.root_type(),
+        }
+    }
+
+    /// What makes the body of a message that is flat text.
+    #[inline]
+    pub fn renderer(&self, typing: Typing) -> Option<&Arc<dyn Render>> {
+        self.reader
+            .flat
+            .as_ref()
+            .filter(|_| matches!(typing, Typing::Flat(_)))?
+            .renderer()
     }
 
     /// The input's own encoding, if it had to be converted.

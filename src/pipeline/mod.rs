@@ -5,6 +5,7 @@
 
 mod collector;
 mod disassembler;
+pub(crate) mod flat;
 mod inherited;
 mod layers;
 mod notes;

@@ -48,6 +48,8 @@ pub(crate) enum Typing {
     /// The bytes were not looked at.
     Untyped,
     Known(TypeId),
+    /// Its bytes are flat text, of which its body is the XML.
+    Flat(TypeId),
     /// Its name is in the page's text.
     Unknown(Span),
 }

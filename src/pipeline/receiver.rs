@@ -2,6 +2,7 @@
 
 use ahash::AHashMap;
 
+use super::flat::FlatFormats;
 use crate::catalog::{Catalog, TypeId};
 use crate::context::nearest;
 use crate::{Error, ErrorKind};
@@ -26,6 +27,7 @@ pub(crate) enum Format {
     #[default]
     Xml,
     PassThrough,
+    Flat(FlatFormats),
 }
 
 /// The settings that a starting context may override.
@@ -55,6 +57,11 @@ impl Receiver {
             }
             _ => None,
         }
+    }
+
+    /// Whether `id` is the header of some flat file that it takes.
+    pub fn has_header(&self, id: TypeId) -> bool {
+        matches!(&self.format, Format::Flat(formats) if formats.headers().any(|header| header == id))
     }
 
     /// Whether [`Receiver::find`] failed because it could not choose between types.

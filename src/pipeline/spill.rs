@@ -139,6 +139,10 @@ fn put_note(out: &mut Vec<u8>, note: &Note) {
                     out.push(3);
                     put_number(out, id.0.into());
                 }
+                Typing::Flat(id) => {
+                    out.push(5);
+                    put_number(out, id.0.into());
+                }
                 Typing::Unknown(name) => {
                     out.push(4);
                     put_range(out, name.range());
@@ -164,6 +168,7 @@ fn note(bytes: &mut &[u8]) -> Note {
         }
         2 => Typing::Untyped,
         3 => Typing::Known(TypeId(number(bytes) as u32)),
+        5 => Typing::Flat(TypeId(number(bytes) as u32)),
         _ => Typing::Unknown(span(bytes)),
     };
     let start = number(bytes);

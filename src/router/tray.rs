@@ -102,7 +102,8 @@ impl<'a> Lender<'a> {
                 .with_addition(
                     place.seam,
                     &self.disassembler.page().text[place.addition.range()],
-                ),
+                )
+                .with_renderer(self.disassembler.renderer(place.typing)),
             None => {
                 let (source, length) = self.disassembler.raw(&given.source);
                 Body::new(source, 0..length)

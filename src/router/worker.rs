@@ -322,7 +322,7 @@ impl Worker {
             });
         };
         match typing {
-            Typing::Known(id) => add(
+            Typing::Known(id) | Typing::Flat(id) => add(
                 system::MESSAGE_TYPE,
                 Role::Promoted,
                 (&self.app.catalog[id].name).into(),

@@ -2,7 +2,7 @@
 
 use xmlparser::XmlCharExt;
 
-pub(super) const BOM: &[u8] = b"\xEF\xBB\xBF";
+pub(crate) const BOM: &[u8] = b"\xEF\xBB\xBF";
 
 #[inline]
 pub(super) const fn is_space(byte: u8) -> bool {
@@ -41,7 +41,7 @@ pub(super) fn is_legal(c: char) -> bool {
 }
 
 /// The length of the longest start of `bytes` that is whole UTF-8 characters which XML allows.
-pub(super) fn legal_len(bytes: &[u8]) -> usize {
+pub(crate) fn legal_len(bytes: &[u8]) -> usize {
     let ascii = len_until(bytes, |byte| is_control(byte) | !byte.is_ascii());
     if ascii == bytes.len() {
         return ascii;
@@ -51,7 +51,7 @@ pub(super) fn legal_len(bytes: &[u8]) -> usize {
 }
 
 /// [`legal_len`] for bytes known to hold no control character.
-pub(super) fn legal_utf8_len(bytes: &[u8]) -> usize {
+pub(crate) fn legal_utf8_len(bytes: &[u8]) -> usize {
     let valid =
         simdutf8::compat::from_utf8(bytes).map_or_else(|error| error.valid_up_to(), str::len);
     // All that UTF-8 can say and XML cannot, above the controls, is U+FFFE and U+FFFF.

@@ -58,6 +58,20 @@ impl Decoder {
         self.head.clear();
     }
 
+    /// Makes it ready for text that is not XML, and is known to be in `encoding`.
+    pub(crate) fn reset_to(&mut self, encoding: &'static Encoding) {
+        self.reset();
+        self.state = if encoding == UTF_8 {
+            State::Untouched
+        } else {
+            State::Rewriting(Rewriter {
+                corrected: true,
+                named_in: "the schema's `codepage`",
+                ..Rewriter::new(encoding, &mut self.out)
+            })
+        };
+    }
+
     /// The UTF-8 for the next chunk. The first bytes are held back until the encoding is known.
     ///
     /// All that comes before a bad byte is returned; the call after that gives the error.
@@ -225,6 +239,8 @@ struct Rewriter {
     cursor: Cursor,
     /// A bad byte follows what is in the buffer.
     malformed: bool,
+    /// Where a user would name another encoding.
+    named_in: &'static str,
     ended: bool,
 }
 
@@ -237,6 +253,7 @@ impl Rewriter {
             corrected: false,
             cursor: Cursor::default(),
             malformed: false,
+            named_in: "the XML declaration",
             ended: false,
         }
     }
@@ -295,7 +312,8 @@ impl Rewriter {
         cursor.advance(before, None);
         let name = self.decoder.encoding().name();
         let message = format!(
-            "the bytes here are not valid {name}; save the file as UTF-8, or name its true encoding in the XML declaration"
+            "the bytes here are not valid {name}; save the file as UTF-8, or name its true encoding in {}",
+            self.named_in
         );
         Error::new(ErrorKind::IllFormed, message, cursor.position)
     }

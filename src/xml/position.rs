@@ -34,7 +34,7 @@ impl fmt::Display for Position {
 
 /// A position that moves forward over the bytes of a document.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Cursor {
+pub(crate) struct Cursor {
     pub position: Position,
     /// The last byte was a CR, so an LF now would end no further line.
     pub after_cr: bool,

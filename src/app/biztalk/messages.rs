@@ -298,6 +298,11 @@ struct Annotated<'s> {
 impl<'s> RootReader<'_, 's> {
     fn read(mut self, name: String) -> MessageType {
         let mut message = MessageType::new(Located::new(name, self.root.origin()));
+        message.flat = crate::app::flat::flat_form(self.schema, self.root);
+        if let Some(Err(problem)) = &message.flat {
+            self.notes
+                .unsupported(problem.origin.clone(), &problem.message);
+        }
         let annotations = self.root.annotations();
         let enveloping = is_envelope(self.schema) || is_envelope(self.root.declaration.file);
         message.body = annotations

@@ -8,8 +8,8 @@ use super::node::{Settings, Tag};
 use super::{Notes, listing, unsupported, with_severity};
 use crate::app::xsd::source::{stem_key, type_name_key};
 use crate::app::{
-    Located, Origin, Problem, ProcessingInstructions, ReceiveFormat, ReceivePipeline, SendFormat,
-    SendPipeline, Severity,
+    FlatFile, Located, Origin, Problem, ProcessingInstructions, ReceiveFormat, ReceivePipeline,
+    SendFormat, SendPipeline, Severity,
 };
 use crate::xml::{Charset, Instructions};
 
@@ -192,17 +192,29 @@ impl<'a> Pipelines<'a> {
             format: ReceiveFormat::PassThrough,
             ..ReceivePipeline::default()
         };
+        let (mut files, mut xml, mut recoverable) = (Vec::new(), None, Vec::new());
         for component in components {
-            match (component.standard(), &pipeline.format) {
-                (Some("XmlDasmComp"), ReceiveFormat::PassThrough) => {
-                    self.xml_disassembler(component, &mut pipeline, notes)
+            match (component.standard(), xml) {
+                (Some("XmlDasmComp"), None) => {
+                    self.xml_disassembler(component, &mut pipeline, notes);
+                    xml = Some(files.len());
+                    recoverable.push(pipeline.recoverable);
                 }
                 (Some("XmlDasmComp"), _) => {
-                    let message =
-                        "an XML disassembler that follows another disassembler is not run";
+                    let message = "a second XML disassembler is not run";
                     pipeline
                         .unsupported
                         .push(unsupported(component.origin.clone(), message));
+                }
+                (Some("FFDasmComp"), _) => {
+                    match self.flat_disassembler(component, notes) {
+                        Ok(file) => files.push(file),
+                        Err(problem) => pipeline.unsupported.push(problem),
+                    }
+                    let flag = component
+                        .settings
+                        .flag("RecoverableInterchangeProcessing", notes);
+                    recoverable.push(flag == Some(true));
                 }
                 (Some("PartyRes"), _) => {
                     notes.warn(
@@ -211,6 +223,14 @@ impl<'a> Pipelines<'a> {
                     );
                 }
                 _ => pipeline.unsupported.push(component.unsupported()),
+            }
+        }
+        if !files.is_empty() {
+            pipeline.format = ReceiveFormat::FlatFile { files, xml };
+            pipeline.recoverable = !recoverable.contains(&false);
+            if !pipeline.recoverable && recoverable.contains(&true) {
+                let message = "only some of this pipeline's disassemblers are recoverable, so none is taken to be";
+                notes.warn(components[0].origin.clone(), message);
             }
         }
         pipeline
@@ -224,6 +244,11 @@ impl<'a> Pipelines<'a> {
         for component in components {
             match component.standard() {
                 Some("XmlAsmComp") => self.xml_assembler(component, &mut pipeline, notes),
+                Some("FFAsmComp") => {
+                    if let Err(problem) = self.flat_assembler(component, &mut pipeline, notes) {
+                        pipeline.unsupported.push(problem);
+                    }
+                }
                 _ => pipeline.unsupported.push(component.unsupported()),
             }
         }
@@ -327,6 +352,65 @@ impl<'a> Pipelines<'a> {
             (_, Some(text)) => ProcessingInstructions::Append(text),
             (_, None) => ProcessingInstructions::Keep,
         };
+    }
+
+    fn flat_disassembler(
+        &self,
+        Component {
+            settings, origin, ..
+        }: &Component,
+        notes: &mut Notes,
+    ) -> Result<FlatFile, Problem> {
+        let mut file = self.flat_schemas(settings)?;
+        if file.document.is_none() {
+            let message =
+                "this flat-file disassembler names no document schema; give the port a `flat_file`";
+            return Err(unsupported(origin.clone(), message));
+        }
+        file.preserve_header = settings.flag("PreserveHeader", notes) == Some(true);
+        if settings.flag("ValidateDocumentStructure", notes) == Some(true) {
+            let message = "ValidateDocumentStructure is set: records and fields are checked against the schema, but values are not checked against their types";
+            notes.warn(origin.clone(), message);
+        }
+        Ok(file)
+    }
+
+    fn flat_assembler(
+        &self,
+        Component { settings, .. }: &Component,
+        pipeline: &mut SendPipeline,
+        notes: &mut Notes,
+    ) -> Result<(), Problem> {
+        pipeline.format = SendFormat::FlatFile(Box::new(self.flat_schemas(settings)?));
+        pipeline.bom = settings.flag("PreserveBom", notes);
+        pipeline.charset = target_charset(settings, notes)?;
+        Ok(())
+    }
+
+    /// The schemas that a flat-file component names, by their handles.
+    fn flat_schemas(&self, settings: &Settings) -> Result<FlatFile, Problem> {
+        let schema = |setting| {
+            let Some(name) = settings.get(setting).filter(|name| !name.trim().is_empty()) else {
+                return Ok(None);
+            };
+            let lacking = |reason| unsupported(name.origin.clone(), reason);
+            let Named::Types(types) = self.messages.named(name, None).map_err(lacking)? else {
+                return Ok(None);
+            };
+            let message = types.into_iter().find(|message| message.flat.is_some());
+            let message =
+                message.ok_or_else(|| lacking(format!("`{name}` is not a flat-file schema")))?;
+            Ok(Some(Located::new(
+                message.name.as_ref().unwrap_or(&message.root),
+                name.origin.clone(),
+            )))
+        };
+        Ok(FlatFile {
+            document: schema("DocumentSpecName")?,
+            header: schema("HeaderSpecName")?,
+            trailer: schema("TrailerSpecName")?,
+            ..FlatFile::default()
+        })
     }
 
     /// The types that the setting `names` lists, by their handles. An empty list means any type.

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io::Write;
 
-use super::Sender;
+use super::{FlatSchemas, Sender};
 use crate::catalog::TypeId;
 use crate::context::{Context, Message, Value, system};
 use crate::xml::{Charset, Framing, Instructions, Output, Prolog};
@@ -28,6 +28,7 @@ pub(crate) enum SendFormat {
     #[default]
     Xml,
     PassThrough,
+    Flat(FlatSchemas),
 }
 
 impl Sender<'_> {
@@ -41,7 +42,8 @@ impl Sender<'_> {
         if let Some(reason) = &port.unsupported {
             return Err(Error::new(ErrorKind::Unsupported, reason));
         }
-        match port.format {
+        match &port.format {
+            SendFormat::Flat(schemas) => self.assemble_flat(schemas, &port.framing, message, out),
             SendFormat::Xml => self.assemble_xml(port, message, out),
             SendFormat::PassThrough => Ok(message.body().write_to(out)?),
         }
@@ -152,7 +154,10 @@ impl Sender<'_> {
     }
 
     /// The body's message type, or `None` if it is not well-formed XML.
-    fn root_name<'m>(&self, message: &'m Message<'_>) -> Result<Option<Cow<'m, str>>, Error> {
+    pub(super) fn root_name<'m>(
+        &self,
+        message: &'m Message<'_>,
+    ) -> Result<Option<Cow<'m, str>>, Error> {
         // Failed messages, and those from a pass-through port, have no promoted type.
         if message.context().is_promoted(system::MESSAGE_TYPE) {
             return Ok(message.message_type().map(Cow::Borrowed));

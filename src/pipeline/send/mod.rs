@@ -3,6 +3,7 @@
 mod assemble;
 mod demote;
 mod edit;
+mod flat;
 mod passes;
 mod template;
 mod wrap;
@@ -15,6 +16,7 @@ use crate::xml::Limits;
 pub(crate) use assemble::{Assembler, SendFormat};
 use demote::Demotion;
 pub(crate) use edit::{Change, Draft};
+pub(crate) use flat::FlatSchemas;
 pub(crate) use template::Template;
 
 /// What the way out needs to know of one message type.

@@ -43,7 +43,7 @@ impl<'a> Sender<'a> {
             .take()
             .filter(|editor| *editor.limits() == self.limits);
         let mut editor = spare.unwrap_or_else(|| Box::new(Editor::new(self.limits)));
-        let changes = if body.len() <= PIECE as u64 {
+        let changes = if body.stored_len() <= PIECE as u64 {
             editor.edit_whole(&body.bytes()?, plan, prolog, out)
         } else {
             editor.edit(buffered(body), plan, prolog, out)
@@ -131,7 +131,7 @@ fn buffered<'b>(body: &'b Body<'_>) -> Box<dyn BufRead + 'b> {
     match body.as_slice() {
         Some(slice) => Box::new(slice),
         None => Box::new(BufReader::with_capacity(
-            body.len().clamp(1, PIECE as u64) as usize,
+            body.stored_len().clamp(1, PIECE as u64) as usize,
             body.reader(),
         )),
     }

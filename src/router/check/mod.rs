@@ -251,6 +251,7 @@ fn holders(compiled: &Compiled) -> Vec<(SubscriptionReport, Option<(&Located, Fi
             _ if !port.pipeline.unsupported.is_empty() => "unsupported",
             SendFormat::Xml => "xml",
             SendFormat::PassThrough => "pass-through",
+            SendFormat::FlatFile(_) => "flat-file",
         });
         (report, filter)
     });
@@ -356,6 +357,7 @@ impl PortReport {
                 _ if !port.pipeline.unsupported.is_empty() => "unsupported",
                 ReceiveFormat::Xml => "xml",
                 ReceiveFormat::PassThrough => "pass-through",
+                ReceiveFormat::FlatFile { .. } => "flat-file",
             },
             addresses: port
                 .locations

@@ -141,9 +141,14 @@ impl<'c> Sources<'c> {
                 .iter()
                 .filter_map(|binding| binding.property())
             {
-                match kind.envelope {
-                    Some(_) => ambient.extend([id]),
-                    None => promoters.entry(id).or_default().push(place as usize),
+                match kind.envelope.is_some()
+                    || inlets
+                        .all
+                        .iter()
+                        .any(|inlet| inlet.receiver.has_header(TypeId(place)))
+                {
+                    true => ambient.extend([id]),
+                    false => promoters.entry(id).or_default().push(place as usize),
                 }
             }
         }

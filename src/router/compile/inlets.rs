@@ -2,11 +2,12 @@
 
 use ahash::{AHashMap, AHashSet};
 
-use super::Problems;
 use super::types::find_type;
+use super::{Problems, flat};
 use crate::app::{App, ReceiveFormat, ReceiveLocation, ReceivePipeline, ReceivePort};
 use crate::catalog::{Catalog, TypeId};
 use crate::context::{Context, Role, nearest, system};
+use crate::pipeline::flat::FlatFormats;
 use crate::pipeline::{Format, Mode, Receiver};
 use crate::{Error, ErrorKind};
 
@@ -149,7 +150,14 @@ fn receiver(
     problems: &mut Problems,
 ) -> Receiver {
     let mut receiver = Receiver {
-        format: match pipeline.format {
+        format: match &pipeline.format {
+            ReceiveFormat::FlatFile { files, xml } => Format::Flat(FlatFormats {
+                formats: files
+                    .iter()
+                    .filter_map(|file| flat::format(app, catalog, file, problems))
+                    .collect(),
+                xml: *xml,
+            }),
             ReceiveFormat::Xml => Format::Xml,
             ReceiveFormat::PassThrough => Format::PassThrough,
         },
@@ -195,6 +203,20 @@ fn receiver(
                 kind.name
             )));
         }
+    }
+    if let Format::Flat(formats) = &receiver.format {
+        receiver.closed |= formats.xml.is_none();
+        for id in formats.documents() {
+            receiver
+                .listed
+                .entry(catalog[id].name.as_bytes().into())
+                .or_insert(id);
+        }
+        let mut parts = formats.documents().chain(formats.headers());
+        receiver.unsupported = receiver
+            .unsupported
+            .take()
+            .or_else(|| parts.find_map(|id| catalog[id].unsupported.clone()));
     }
     if pipeline.recoverable && matches!(receiver.format, Format::Xml) {
         check_late_fields(app, catalog, &receiver, problems);

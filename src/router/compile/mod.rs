@@ -1,5 +1,6 @@
 //! Checks an app's description and compiles it.
 
+mod flat;
 mod inlets;
 mod outlets;
 mod plans;
@@ -37,7 +38,9 @@ pub(crate) struct Compiled {
 }
 
 impl Compiled {
-    pub fn new(app: App) -> Result<Compiled, LoadError> {
+    pub fn new(mut app: App) -> Result<Compiled, LoadError> {
+        app.import_flat_schemas()?;
+        flat::merge_declared_types(&mut app);
         let mut problems = Problems::default();
         let catalog = types::compile(&app, &mut problems);
         let inlets = Inlets::compile(&app, &catalog, &mut problems);

@@ -2,8 +2,8 @@
 
 use ahash::AHashMap;
 
-use super::Problems;
 use super::types::find_type;
+use super::{Problems, flat};
 use crate::app::{self, App, ProcessingInstructions, SendPipeline, SendPort};
 use crate::catalog::{Catalog, MessageType};
 use crate::context::Context;
@@ -75,7 +75,10 @@ fn assembler(
 ) -> Assembler {
     let pipeline = &port.pipeline;
     let mut assembler = Assembler {
-        format: match pipeline.format {
+        format: match &pipeline.format {
+            app::SendFormat::FlatFile(file) => {
+                SendFormat::Flat(flat::schemas(app, catalog, port, file, problems))
+            }
             app::SendFormat::Xml => SendFormat::Xml,
             app::SendFormat::PassThrough => SendFormat::PassThrough,
         },
@@ -123,10 +126,11 @@ fn assembler(
 }
 
 fn framing(pipeline: &SendPipeline, problems: &mut Problems) -> Framing {
-    let charset = pipeline
-        .charset
-        .as_ref()
-        .and_then(|label| problems.note(label.parse().map_err(|error| label.error(error))));
+    let label = match &pipeline.format {
+        app::SendFormat::FlatFile(file) => pipeline.charset.as_ref().or(file.charset.as_ref()),
+        _ => pipeline.charset.as_ref(),
+    };
+    let charset = flat::charset(label, problems);
     let (instructions, text) = match &pipeline.instructions {
         ProcessingInstructions::Keep => (Instructions::Keep, None),
         ProcessingInstructions::Append(text) => {

@@ -133,6 +133,7 @@ fn compile_type(
         .map(|problem| format!("{} ({})", problem.message, problem.origin));
     MessageType {
         unsupported,
+        layout: message.flat.clone().and_then(Result::ok),
         ..MessageType::new(
             name,
             message.root.origin.to_string(),
@@ -196,7 +197,7 @@ fn bind(
     })
 }
 
-fn parse_path(app: &App, text: &Located) -> Result<Path, Problem> {
+pub(super) fn parse_path(app: &App, text: &Located) -> Result<Path, Problem> {
     Path::parse(text, |prefix| {
         app.namespaces.get(prefix).map(String::as_str)
     })
@@ -204,7 +205,7 @@ fn parse_path(app: &App, text: &Located) -> Result<Path, Problem> {
 }
 
 /// The message type that `prefix:Name`, `namespace#Name` or `Name` stands for.
-fn root_name(app: &App, root: &Located) -> Result<String, Problem> {
+pub(super) fn root_name(app: &App, root: &Located) -> Result<String, Problem> {
     let (namespace, local) = match (root.rsplit_once('#'), root.split_once(':')) {
         (Some(expanded), _) => expanded,
         (None, Some((prefix, local))) => match app.namespaces.get(prefix) {

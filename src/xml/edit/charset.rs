@@ -64,6 +64,33 @@ impl Charset {
         }
     }
 
+    /// The encoding that reads it.
+    pub(crate) fn encoding(self) -> &'static Encoding {
+        match self.0 {
+            Kind::Utf8 => encoding_rs::UTF_8,
+            Kind::Utf16 { big_endian: true } => encoding_rs::UTF_16BE,
+            Kind::Utf16 { big_endian: false } => encoding_rs::UTF_16LE,
+            Kind::UpTo(_) => encoding_rs::WINDOWS_1252,
+            Kind::Legacy(encoding) => encoding,
+        }
+    }
+
+    /// How many bytes `c` takes, or 0 if it cannot be written.
+    #[inline]
+    pub(crate) fn width(self, c: char) -> usize {
+        match self.0 {
+            Kind::Utf8 => c.len_utf8(),
+            Kind::Utf16 { .. } => 2 * c.len_utf16(),
+            Kind::UpTo(last) => usize::from(c <= last),
+            Kind::Legacy(_) if c.is_ascii() => 1,
+            Kind::Legacy(encoding) => {
+                let mut bytes = Vec::new();
+                encode_legacy(encoding, c, &mut bytes);
+                bytes.len()
+            }
+        }
+    }
+
     pub(crate) fn is_utf16(self) -> bool {
         matches!(self.0, Kind::Utf16 { .. })
     }
