@@ -93,12 +93,13 @@ impl Extractor {
     /// An extractor that has this scanner's limits and vector instructions.
     pub fn with_scanner(
         paths: impl IntoIterator<Item = impl Borrow<Path>>,
-        scanner: Scanner,
+        mut scanner: Scanner,
     ) -> Extractor {
         let mut trie = Trie::new();
         for path in paths {
             trie.capture(path.borrow());
         }
+        scanner.hear_anywhere(trie.anywhere());
         let store = Store {
             first: vec![None; trie.paths()],
             ..Store::default()

@@ -6,7 +6,7 @@ use super::input::{Halt, Input, TagEnd};
 use super::plain::Document;
 use super::position::Cursor;
 use super::vector::{Kernel, Vectors};
-use super::{Error, Flow, Level, Limits, Visitor};
+use super::{Error, Flow, Level, Limits, Visitor, Want};
 
 /// Checks UTF-8 bytes as XML, and reports to a [`Visitor`] the parts that it asks for.
 ///
@@ -88,6 +88,12 @@ impl Scanner {
     /// The limits it was made with.
     pub fn limits(&self) -> &Limits {
         &self.reader.document.limits
+    }
+
+    /// From now on, reports elements with these [child](Want::child) names at any depth, even
+    /// inside elements that wanted nothing. So a search need not hear of all that it passes.
+    pub(super) fn hear_anywhere(&mut self, names: Want) {
+        self.reader.document.anywhere = names;
     }
 
     /// An offset before which no event still to come from [`push`](Self::push) can start.

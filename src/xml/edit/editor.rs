@@ -6,7 +6,7 @@ use super::pass::{Pass, State};
 use super::splice::Splice;
 use super::{Output, Prolog};
 use crate::xml::stream::decode_chunks;
-use crate::xml::{Decoder, Flow, Limits, Scanner, StartTag, StreamError, Trie, to_utf8_in};
+use crate::xml::{Decoder, Flow, Limits, Scanner, StartTag, StreamError, Trie, Want, to_utf8_in};
 
 /// What happens to a selected node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +24,11 @@ pub(crate) trait Plan<'t> {
 
     /// The paths to follow in a document with this root, if any.
     fn trie(&mut self, root: &StartTag<'_>) -> Option<&'t Trie>;
+
+    /// [`Trie::anywhere`], which is needed before the root is known.
+    fn anywhere(&self) -> Want {
+        Want::NOTHING
+    }
 
     /// The value for the `nth` node, from 0, that a path selects; `None` leaves the node alone.
     fn value(&mut self, path: usize, nth: usize) -> Option<&str>;
@@ -70,6 +75,7 @@ impl Editor {
             state,
         } = self;
         scanner.reset();
+        scanner.hear_anywhere(plan.anywhere());
         held.clear();
         state.reset(scanner.limits());
         let (mut trie, mut at) = (None, 0);
@@ -106,6 +112,7 @@ impl Editor {
         out: &mut Output<'_>,
     ) -> Result<u64, StreamError> {
         let input = to_utf8_in(input, &mut self.held)?;
+        self.scanner.hear_anywhere(plan.anywhere());
         self.state.reset(self.scanner.limits());
         let splice = Splice::new(&[], input, 0, out);
         let mut pass = Pass::new(splice, &mut self.state, plan, prolog);

@@ -166,7 +166,11 @@ impl<'a, 'w, 't, P: Plan<'t>> Pass<'a, 'w, 't, P> {
         if !self.state.in_root {
             self.open_root(tag)?;
         }
-        let Some(trie) = self.trie else {
+        // A search for descendants also hears those of an element that is being replaced.
+        let Some(trie) = self
+            .trie
+            .filter(|_| self.state.dropping != Dropping::Content)
+        else {
             return Ok(Want::NOTHING);
         };
         self.end_text(tag.range().start);

@@ -1,7 +1,7 @@
 //! The plan that overwrites the nodes of one path.
 
 use super::{Mode, Plan};
-use crate::xml::{Path, StartTag, Trie};
+use crate::xml::{Path, StartTag, Trie, Want};
 
 /// Gives the nodes of a path their values in turn. The last value serves for all further nodes.
 pub(crate) struct Set<'t, V> {
@@ -22,6 +22,10 @@ impl<'t, V: AsRef<str>> Plan<'t> for Set<'t, V> {
 
     fn trie(&mut self, _: &StartTag<'_>) -> Option<&'t Trie> {
         Some(self.trie)
+    }
+
+    fn anywhere(&self) -> Want {
+        self.trie.anywhere()
     }
 
     fn value(&mut self, _: usize, nth: usize) -> Option<&str> {

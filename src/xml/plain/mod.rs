@@ -13,7 +13,7 @@ use super::event::{Name, RawAttribute};
 use super::input::{Halt, Input, Step, show};
 use super::nest::Nest;
 use super::scope::{BindingId, Scope};
-use super::{Error, ErrorKind, Limits, Visitor};
+use super::{Error, ErrorKind, Limits, Visitor, Want};
 use content::Section;
 
 /// How far a document has got, apart from its open elements.
@@ -35,6 +35,8 @@ pub(super) enum Stage {
 /// All that is remembered of a document between two items.
 pub(super) struct Document {
     pub limits: Limits,
+    /// The names that are heard whatever their parent wants.
+    pub anywhere: Want,
     pub stage: Stage,
     pub nest: Nest,
     pub scope: Scope,
@@ -56,6 +58,7 @@ impl Document {
     pub fn new(limits: Limits) -> Self {
         Self {
             limits,
+            anywhere: Want::NOTHING,
             stage: Stage::Start,
             nest: Nest::new(),
             scope: Scope::new(),

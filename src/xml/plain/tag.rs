@@ -42,12 +42,7 @@ impl Document {
 
         let mut want = Want::NOTHING;
         let depth = self.nest.depth + 1;
-        if self
-            .nest
-            .top()
-            .want
-            .intersects(Want::child(name.local(input.bytes)))
-        {
+        if (self.nest.top().want | self.anywhere).intersects(Want::child(name.local(input.bytes))) {
             self.attributes
                 .retain(|attribute| attribute.name.declared_prefix(input.bytes).is_none());
             want = visitor.start(&StartTag {

@@ -32,6 +32,10 @@ struct Frame {
     active: usize,
     counts: usize,
     want: Want,
+    /// How many of its nodes persist.
+    persistent: usize,
+    /// What to hear of a descendant that is only in those nodes, unless it needs a frame too.
+    passing: Option<Want>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -111,15 +115,23 @@ impl Cursor {
             self.entered.push(ROOT);
         }
         let mut want = Want::NOTHING;
-        if let Some(&parent) = self.frames.last()
-            && parent.depth + 1 == tag.depth()
-        {
-            if parent.want.intersects(Want::TEXT) {
+        if let Some(&parent) = self.frames.last() {
+            // Elements between the two, if any, were only in the nodes that persist.
+            let is_child = parent.depth + 1 == tag.depth();
+            if is_child && parent.want.intersects(Want::TEXT) {
                 // The parent's text resumes only after this child's end.
                 want = Want::END;
             }
             for index in parent.active..self.active.len() {
-                self.step(trie, self.active[index], parent, tag);
+                let from = self.active[index];
+                if is_child || trie.node(from.node).persists() {
+                    self.step(trie, from, parent, tag);
+                }
+            }
+            if let Some(passing) = parent.passing
+                && self.entered.len() == parent.persistent
+            {
+                return want | passing;
             }
         }
         if self.entered.is_empty() {
@@ -201,7 +213,7 @@ impl Cursor {
     #[inline]
     fn step(&mut self, trie: &Trie, from: Active, parent: Frame, tag: &StartTag<'_>) {
         let node = trie.node(from.node);
-        if node.rare.as_ref().is_some_and(|rare| rare.persists) {
+        if node.persists() {
             self.entered.push(from.node);
         }
         let mut next = self.entered.len();
@@ -261,16 +273,26 @@ impl Cursor {
             active: self.active.len(),
             counts: self.counts.len(),
             want: Want::NOTHING,
+            persistent: 0,
+            passing: Some(Want::NOTHING),
         };
         for &id in &self.entered {
             let node = trie.node(id);
             let mut want = node.children.sieve();
             if let Some(rare) = &node.rare {
-                if rare.persists {
-                    want |= Want::CHILDREN;
-                }
                 if rare.text.is_some() {
                     want |= Want::TEXT | Want::CHILDREN;
+                }
+                if rare.persists {
+                    frame.persistent += 1;
+                    if rare.text.is_some() || node.counters > 0 {
+                        want |= Want::CHILDREN;
+                        frame.passing = None;
+                    } else if !node.attributes.is_empty() {
+                        want |= Want::CHILDREN;
+                        frame.passing = frame.passing.and(Some(Want::CHILDREN.waiving_end()));
+                    }
+                    want |= Want::END;
                 }
             }
             if want != Want::NOTHING {

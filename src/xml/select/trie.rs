@@ -5,7 +5,7 @@
 //! that stays active in the whole subtree.
 
 use super::table::{Names, Table};
-use crate::xml::{Path, Predicate, Target};
+use crate::xml::{Path, Predicate, Target, Want};
 
 pub(super) type NodeId = u32;
 
@@ -52,6 +52,12 @@ pub(super) struct Rare {
 }
 
 impl Node {
+    /// Whether `//` leads here, so that it stays active in a whole subtree.
+    #[inline]
+    pub(super) fn persists(&self) -> bool {
+        self.rare.as_ref().is_some_and(|rare| rare.persists)
+    }
+
     /// Whether an element here matters only for its children.
     #[inline(always)]
     pub(super) fn is_passage(&self) -> bool {
@@ -97,6 +103,13 @@ impl Trie {
     /// How many paths there are.
     pub(crate) fn paths(&self) -> usize {
         self.paths
+    }
+
+    /// The names that can follow a `//`. The scanner that drives a cursor through this trie must
+    /// [hear them anywhere](crate::xml::Scanner::hear_anywhere).
+    pub(crate) fn anywhere(&self) -> Want {
+        let searches = self.nodes.iter().filter(|node| node.persists());
+        searches.fold(Want::NOTHING, |names, node| names | node.children.sieve())
     }
 
     #[inline]

@@ -188,6 +188,7 @@ impl Kernel {
                 repeats: &mut self.repeats,
                 attributes: &mut document.attributes,
                 limits: &document.limits,
+                anywhere: document.anywhere,
                 input,
                 visitor,
             };

@@ -55,6 +55,7 @@ pub(super) struct Walk<'a, S> {
     pub repeats: &'a mut Repeats,
     pub attributes: &'a mut Vec<RawAttribute>,
     pub limits: &'a Limits,
+    pub anywhere: Want,
     pub input: &'a Input<'a>,
     pub visitor: &'a mut dyn Visitor,
 }
@@ -144,11 +145,11 @@ impl<S: Simd> Walk<'_, S> {
                 len = name::second_end(ends, Self::SHORT_NAME);
                 if !chars::starts_name(name[prefix + 1])
                     || !scope.knows(array(bytes), prefix)
-                    || is_heard(parent.want, name, prefix + 1, len)
+                    || is_heard(parent.want | self.anywhere, name, prefix + 1, len)
                 {
                     break;
                 }
-            } else if is_heard(parent.want, name, 0, len) {
+            } else if is_heard(parent.want | self.anywhere, name, 0, len) {
                 break;
             }
             frame.name_len = len;
@@ -280,7 +281,7 @@ impl<S: Simd> Walk<'_, S> {
         let leaf_end = if empty { None } else { self.leaf_end(end) };
 
         let mut want = Want::NOTHING;
-        if is_heard(interest, name, local, len) {
+        if is_heard(interest | self.anywhere, name, local, len) {
             *self.stage = Stage::Root;
             let start = window.start + at + 1;
             want = self.visitor.start(&StartTag {

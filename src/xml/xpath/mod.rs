@@ -122,13 +122,10 @@ impl XPath {
             Some(Function::String) => 1,
             Some(Function::Count) => 0,
         };
+        let mut scanner = Scanner::new(self.limits);
+        scanner.hear_anywhere(self.trie.anywhere());
         let mut getter = Getter::new(&self.trie, most, printer);
-        let scanned = scan_stream(
-            input,
-            &mut Decoder::new(),
-            &mut Scanner::new(self.limits),
-            &mut getter,
-        );
+        let scanned = scan_stream(input, &mut Decoder::new(), &mut scanner, &mut getter);
         if scanned.is_err() {
             getter.break_off();
         }
