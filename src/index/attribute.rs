@@ -80,6 +80,12 @@ impl Flags {
         self.0 & EQUAL != 0
     }
 
+    /// Whether the value's hash is needed, as a token or as a code.
+    #[inline]
+    pub fn is_hashed(self) -> bool {
+        self.0 & (EQUAL | 0xFF << HASH_LANE) != 0
+    }
+
     pub fn present(self) -> bool {
         self.0 & PRESENT != 0
     }

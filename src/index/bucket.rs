@@ -1,20 +1,37 @@
 //! The rows filed under one key: a lone record, a leaf, or a tree of leaves.
 //!
-//! Rows are sorted by the low end of their range, and a branch knows the highest end under each
-//! child, so a search visits only leaves that hold a range around its value. A row with no range
-//! spans everything. Nodes never change: the writer copies the path down to a row.
+//! Rows are sorted by the rough width of their range and then by its low end, and a branch knows
+//! how far the ranges under each child reach. So the ranges around a value lie together in a few
+//! leaves, and a search visits only those. A row with no range spans everything.
+//!
+//! Nodes never change: the writer copies the path down to a row.
 
 use super::memory::{Kind, Link};
 use super::screen::{CHECKS, COLUMNS, Check, NO_CHECK, WIDTH};
 
 /// Unit tests and fuzzers use tiny nodes, so that a few rows make a tree.
 const TINY: bool = cfg!(any(test, fuzzing));
-/// The most rows in a leaf with no ranges. A bucket with this many is crowded.
-const LEAF: usize = if TINY { 2 } else { 128 };
-/// The most rows in a leaf with ranges, and the most children of a branch.
+/// The most rows in a leaf. A bucket with this many is crowded.
+pub(super) const LEAF: usize = if TINY { 2 } else { 192 };
+/// The most children of a branch, and the rows at which a leaf of ranges below one is split.
 const FANOUT: usize = if TINY { 3 } else { WIDTH };
 
+/// Ranges of one class differ in width by up to this many bits.
+const WIDTH_BITS: u32 = 4;
+
 pub(super) const EVERYTHING: (u64, u64) = (0, u64::MAX);
+
+/// Where a range sorts: by its class of width, and then by its place.
+fn rank((low, high): (u64, u64)) -> u128 {
+    let (class, place) = match (low, high) {
+        (0, _) => (0, high),
+        (_, u64::MAX) => (1, low),
+        _ => (2 + (high - low).max(1).ilog2() / WIDTH_BITS, low),
+    };
+    u128::from(class) << 64 | u128::from(place)
+}
+
+type Order = (u128, Link);
 
 /// One group of one subscription, filed under one key.
 #[derive(Clone, Copy)]
@@ -25,8 +42,8 @@ pub(super) struct Row {
 }
 
 impl Row {
-    fn order(&self) -> (u64, Link) {
-        (self.range.0, self.record)
+    fn order(&self) -> Order {
+        (rank(self.range), self.record)
     }
 
     pub fn is_bare(&self) -> bool {
@@ -35,16 +52,13 @@ impl Row {
 }
 
 /// A leaf or a branch. Its first word holds its length in words and its number of links.
+///
+/// Then come a leaf's checks, column by column; the links; their ranges, unless a leaf has none;
+/// and in a branch, where the first row under each child sorts.
 #[derive(Clone, Copy)]
 pub(super) struct Node<'a> {
-    /// A leaf's checks, column by column.
-    pub columns: &'a [u16],
-    pub links: &'a [u64],
-    /// Each link's range; both are empty in a leaf with no ranges.
-    pub lows: &'a [u64],
-    pub highs: &'a [u64],
-    /// In a branch, the record of the first row under each child.
-    firsts: &'a [u64],
+    words: &'a [u64],
+    is_leaf: bool,
 }
 
 fn column_words(rows: usize) -> usize {
@@ -56,40 +70,73 @@ impl<'a> Node<'a> {
     /// The link is to a leaf or a branch, and is live for `'a`.
     #[inline]
     pub unsafe fn at(link: Link) -> Self {
-        // SAFETY: the caller's promise.
-        let words = unsafe { link.words() };
-        let len = (words[0] >> 32) as usize;
-        let is_leaf = link.kind() == Kind::Leaf;
-        let (columns, rest) = words[1..].split_at(if is_leaf { column_words(len) } else { 0 });
-        let (links, rest) = rest.split_at(len);
-        let (lows, rest) = rest.split_at(len.min(rest.len()));
-        let (highs, firsts) = rest.split_at(lows.len());
         Node {
-            columns: bytemuck::cast_slice(columns),
-            links,
-            lows,
-            highs,
-            firsts,
+            // SAFETY: the caller's promise.
+            words: unsafe { link.words() },
+            is_leaf: link.kind() == Kind::Leaf,
         }
     }
 
-    fn row(self, index: usize) -> Row {
-        let cell = |column: usize| self.columns[column * self.links.len() + index];
-        let range = self.lows.get(index).map(|&low| (low, self.highs[index]));
-        Row {
-            record: Link(self.links[index]),
-            range: range.unwrap_or(EVERYTHING),
-            checks: std::array::from_fn(|check| [0, 1, 2].map(|part| cell(3 * check + part))),
-        }
+    #[inline]
+    pub fn len(self) -> usize {
+        (self.words[0] >> 32) as usize
+    }
+
+    /// A leaf's checks, and whatever follows them.
+    #[inline]
+    pub fn columns(self) -> &'a [u16] {
+        bytemuck::cast_slice(&self.words[1..])
+    }
+
+    #[inline]
+    pub fn links(self) -> &'a [u64] {
+        self.array(0)
+    }
+
+    /// The low ends and the high ends.
+    #[inline]
+    pub fn ranges(self) -> (&'a [u64], &'a [u64]) {
+        (self.array(1), self.array(2))
+    }
+
+    /// One of the arrays with a word for each link, or nothing if the node lacks it.
+    #[inline]
+    fn array(self, index: usize) -> &'a [u64] {
+        let columns = if self.is_leaf {
+            column_words(self.len())
+        } else {
+            0
+        };
+        let start = 1 + columns + index * self.len();
+        self.words
+            .get(start..start + self.len())
+            .unwrap_or_default()
+    }
+
+    fn rows(self) -> impl Iterator<Item = Row> {
+        let (columns, links, (lows, highs)) = (self.columns(), self.links(), self.ranges());
+        (0..links.len()).map(move |at| {
+            let cell = |column: usize| columns[column * links.len() + at];
+            Row {
+                record: Link(links[at]),
+                range: lows.get(at).map_or(EVERYTHING, |&low| (low, highs[at])),
+                checks: std::array::from_fn(|check| [0, 1, 2].map(|part| cell(3 * check + part))),
+            }
+        })
     }
 
     fn children(self) -> Vec<Child> {
-        let child = |index: usize| Child {
-            link: Link(self.links[index]),
-            first: (self.lows[index], Link(self.firsts[index])),
-            high: self.highs[index],
+        let [links, lows, highs, classes, places, records] =
+            std::array::from_fn(|at| self.array(at));
+        let child = |at: usize| Child {
+            link: Link(links[at]),
+            reach: (lows[at], highs[at]),
+            first: (
+                u128::from(classes[at]) << 64 | u128::from(places[at]),
+                Link(records[at]),
+            ),
         };
-        (0..self.links.len()).map(child).collect()
+        (0..self.len()).map(child).collect()
     }
 }
 
@@ -97,21 +144,23 @@ impl<'a> Node<'a> {
 #[derive(Clone, Copy)]
 struct Child {
     link: Link,
-    first: (u64, Link),
-    high: u64,
+    reach: (u64, u64),
+    first: Order,
 }
 
 /// The subtrees that take the place of one that has changed: none, one or two.
 type Replacement = [Option<Child>; 2];
 
+/// The number of rows in a bucket, or `usize::MAX` if it is more than a leaf.
+///
 /// # Safety
 /// The link is [`Link::NONE`] or live.
-pub(super) unsafe fn is_crowded(bucket: Link) -> bool {
+pub(super) unsafe fn size(bucket: Link) -> usize {
     match bucket.kind() {
-        Kind::Record => false,
+        Kind::Record => usize::from(bucket != Link::NONE),
         // SAFETY: the caller's promise.
-        Kind::Leaf => unsafe { Node::at(bucket) }.links.len() >= LEAF,
-        Kind::Branch | Kind::Hub => true,
+        Kind::Leaf => unsafe { Node::at(bucket) }.len(),
+        Kind::Branch | Kind::Hub => usize::MAX,
     }
 }
 
@@ -125,7 +174,7 @@ pub(super) unsafe fn free(bucket: Link) {
         match bucket.kind() {
             Kind::Record => return,
             Kind::Leaf => {}
-            Kind::Branch => Node::at(bucket).links.iter().for_each(|&c| free(Link(c))),
+            Kind::Branch => Node::at(bucket).links().iter().for_each(|&c| free(Link(c))),
             Kind::Hub => free(Link(bucket.hub().rows.load(super::sync::Ordering::Relaxed))),
         }
         bucket.free();
@@ -136,6 +185,8 @@ pub(super) unsafe fn free(bucket: Link) {
 #[derive(Default)]
 pub(super) struct Editor {
     rows: Vec<Row>,
+    /// The bucket being changed.
+    top: Link,
     /// The nodes that the copies leave out, for the caller to retire.
     pub replaced: Vec<Link>,
 }
@@ -144,6 +195,7 @@ impl Editor {
     /// # Safety
     /// The link is [`Link::NONE`] or a live bucket other than a hub.
     pub unsafe fn insert(&mut self, bucket: Link, row: Row) -> Link {
+        self.top = bucket;
         if bucket == Link::NONE && row.is_bare() {
             return row.record;
         }
@@ -154,16 +206,17 @@ impl Editor {
         }
     }
 
-    /// Removes one row of `record` whose range starts at `low`. There must be one.
+    /// Removes one row of `record` with this range. There must be one.
     ///
     /// # Safety
     /// The link is a live bucket other than a hub.
-    pub unsafe fn remove(&mut self, bucket: Link, low: u64, record: Link) -> Link {
+    pub unsafe fn remove(&mut self, bucket: Link, range: (u64, u64), record: Link) -> Link {
+        self.top = bucket;
         if bucket == record {
             return Link::NONE;
         }
         // SAFETY: the caller's promise.
-        let rest = unsafe { self.remove_below(bucket, (low, record)) };
+        let rest = unsafe { self.remove_below(bucket, (rank(range), record)) };
         let [rest, _] = rest.expect("a record's notes say where its rows are");
         rest.map_or(Link::NONE, |child| child.link)
     }
@@ -185,7 +238,7 @@ impl Editor {
         }
     }
 
-    unsafe fn remove_below(&mut self, node: Link, wanted: (u64, Link)) -> Option<Replacement> {
+    unsafe fn remove_below(&mut self, node: Link, wanted: Order) -> Option<Replacement> {
         if node.kind() != Kind::Branch {
             // SAFETY: the node is as live as its bucket.
             unsafe { self.read(node) };
@@ -207,9 +260,7 @@ impl Editor {
         self.rows.clear();
         if node.kind() == Kind::Leaf {
             // SAFETY: the node is as live as its bucket.
-            let leaf = unsafe { Node::at(node) };
-            self.rows
-                .extend((0..leaf.links.len()).map(|at| leaf.row(at)));
+            self.rows.extend(unsafe { Node::at(node) }.rows());
         } else if node != Link::NONE {
             self.rows.push(Row {
                 record: node,
@@ -223,7 +274,11 @@ impl Editor {
         self.replaced
             .extend(Some(old).filter(|old| old.kind() == Kind::Leaf));
         let ranged = self.rows.iter().any(|row| row.range != EVERYTHING);
-        let most = if ranged { FANOUT } else { LEAF };
+        let most = if ranged && old != self.top {
+            FANOUT
+        } else {
+            LEAF
+        };
         halves(&self.rows, most).map(|rows| rows.map(|rows| leaf(rows, ranged)))
     }
 
@@ -273,19 +328,27 @@ fn leaf(rows: &[Row], ranged: bool) -> Child {
     Child {
         link: Link::node(words.into(), Kind::Leaf),
         first: rows[0].order(),
-        high: rows.iter().fold(0, |high, row| high.max(row.range.1)),
+        reach: reach(rows.iter().map(|row| row.range)),
     }
 }
 
 fn branch(children: &[Child]) -> Child {
-    let mut words = node_words(children.len(), 4 * children.len());
+    let mut words = node_words(children.len(), 6 * children.len());
     words.extend(children.iter().map(|child| child.link.0));
-    words.extend(children.iter().map(|child| child.first.0));
-    words.extend(children.iter().map(|child| child.high));
+    words.extend(children.iter().map(|child| child.reach.0));
+    words.extend(children.iter().map(|child| child.reach.1));
+    words.extend(children.iter().map(|child| (child.first.0 >> 64) as u64));
+    words.extend(children.iter().map(|child| child.first.0 as u64));
     words.extend(children.iter().map(|child| child.first.1.0));
     Child {
         link: Link::node(words.into(), Kind::Branch),
+        reach: reach(children.iter().map(|child| child.reach)),
         first: children[0].first,
-        high: children.iter().fold(0, |high, child| high.max(child.high)),
     }
+}
+
+fn reach(ranges: impl Iterator<Item = (u64, u64)>) -> (u64, u64) {
+    ranges.fold((u64::MAX, 0), |all, one| {
+        (all.0.min(one.0), all.1.max(one.1))
+    })
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Shared;
 use super::attribute::Attribute;
 use super::bucket::EVERYTHING;
-use super::datum::{self, Datum};
+use super::datum::{Datum, Short};
 use super::estimate::Estimator;
 use super::like;
 use super::program::{Demand, Group, Program, Step};
@@ -45,8 +45,8 @@ pub(super) enum Hint {
 
 /// The share of events taken to have a property at all.
 const PRESENT: f32 = 0.9;
-/// How much dearer it is to find a row in a tree of ranges than under a key.
-const RANGE_COST: f32 = 4.0;
+/// The least cost of filing under a range.
+const RANGE: f32 = 0.5;
 /// The most stretches of a pattern that are looked at for grams.
 const STRETCHES: usize = 4;
 
@@ -132,12 +132,13 @@ impl Finder<'_> {
                 None => return self.found.all.truncate(first),
             }
         }
-        let (start, mut cost) = (self.found.anchors.len(), 0.0);
+        let (start, mut share, mut cost) = (self.found.anchors.len(), 0.0, 0.0_f32);
         for best in self.found.all.drain(first..) {
             self.found.anchors.extend_from_within(best.anchors);
-            cost += best.cost;
+            share += best.share;
+            cost = cost.max(best.cost);
         }
-        self.close(start, cost, None);
+        self.close(start, share, None).cost = cost + share / 10.0;
     }
 
     fn present(&mut self, attribute: Attribute) {
@@ -147,7 +148,9 @@ impl Finder<'_> {
     }
 
     fn equal(&mut self, attribute: Attribute, value: Datum<'_>) -> f32 {
-        let token = self.shared.tokens.equal(attribute, value);
+        let start = Short::of_bytes(bytemuck::cast_slice(value.words), value.len);
+        let rest = value.words.get(2..).unwrap_or_default();
+        let token = self.shared.tokens.equal(attribute, start, rest);
         self.push(attribute, Probe::Equal, token, EVERYTHING);
         self.estimator.mention(attribute, token)
     }
@@ -200,11 +203,10 @@ impl Finder<'_> {
         self.cover(attribute, 0, ends);
         let range = words(ends, 0);
         let share = self.estimator.range(attribute, range);
-        self.close(start, share, Some((attribute, Hint::Within { range })));
-        if let Some(condition) = self.found.all.last_mut() {
-            // Even a wide range says more than that the property is present.
-            condition.cost = (share * RANGE_COST).min(0.8 + share / 10.0);
-        }
+        // Ranges cannot be filed further, and a tree costs several look-ups, so they come after any
+        // token that is at all telling. But even a wide one beats mere presence.
+        let hint = Some((attribute, Hint::Within { range }));
+        self.close(start, share, hint).cost = RANGE + share / 10.0;
     }
 
     /// If no value lies in the range, then some value lies below it or above it, or is NaN.
@@ -216,9 +218,8 @@ impl Finder<'_> {
             }
         }
         if self.shared.schema[attribute.property()].kind == Type::Double {
-            let mut words = Vec::new();
-            let len = datum::push_value(&mut words, Value::Double(f64::NAN));
-            self.equal(attribute, Datum::new(&words, len));
+            let nan = Short::of_value(&Value::Double(f64::NAN));
+            self.equal(attribute, Datum::new(&nan.words, nan.len));
         }
         self.close(start, PRESENT - 0.01, Some((attribute, Hint::Present)));
     }
@@ -266,13 +267,20 @@ impl Finder<'_> {
     }
 
     /// Makes a condition of the anchors from `start` on.
-    fn close(&mut self, start: usize, share: f32, hint: Option<(Attribute, Hint)>) {
+    fn close(
+        &mut self,
+        start: usize,
+        share: f32,
+        hint: Option<(Attribute, Hint)>,
+    ) -> &mut Condition {
+        let at = self.found.all.len();
         self.found.all.push(Condition {
             anchors: start..self.found.anchors.len(),
             share,
             cost: share,
             hint,
         });
+        &mut self.found.all[at]
     }
 }
 

@@ -78,57 +78,90 @@ const DAY_BITS: u32 = 37;
 const HEAD_DIGITS: u32 = 17;
 const DIGIT_BITS: u32 = 57;
 
-/// Appends the value's words, and gives its length in bytes. NaN sorts above infinity.
-#[inline]
-pub(super) fn push_value(words: &mut Vec<u64>, value: Value<'_>) -> usize {
-    let (head, tail) = match value {
-        Value::String(text) => return push_bytes(words, text.as_bytes()),
-        Value::Bool(truth) => (truth.into(), 0),
-        Value::Int(number) => (number, 0),
-        Value::Decimal(number) => {
-            let key = decimal_key(number);
-            ((key >> 64) as i64, key as u64)
+/// A datum of up to sixteen bytes, or the start of a longer one, held without a pointer.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Short {
+    pub words: [u64; 2],
+    pub len: usize,
+}
+
+impl Short {
+    pub const MOST: usize = 16;
+
+    /// The string of `len` bytes at the start of `bytes`, which may go on past it.
+    #[inline]
+    pub fn of_bytes(bytes: &[u8], len: usize) -> Short {
+        const MASKS: &[u8] = [[0xFF; Short::MOST], [0; Short::MOST]].as_flattened();
+        let kept = len.min(Short::MOST);
+        let mut padded = [0; Short::MOST];
+        // Lengths vary from message to message, so reading too much and masking beats branching.
+        match (
+            bytes.first_chunk(),
+            MASKS[Short::MOST - kept..].first_chunk(),
+        ) {
+            (Some(&bytes), Some(&mask)) => {
+                padded = (u128::from_ne_bytes(bytes) & u128::from_ne_bytes(mask)).to_ne_bytes();
+            }
+            _ => padded[..kept].copy_from_slice(&bytes[..kept]),
         }
-        Value::Double(number) if number.is_nan() => (i64::MAX, 0),
-        Value::Double(number) => {
-            let size = number.abs().to_bits().cast_signed();
-            (if number < 0.0 { -size } else { size }, 0)
-        }
-        Value::Date(date) => (date_key(date), 0),
-        Value::Time(time) => (time_key(time), 0),
-        Value::DateTime(instant) => {
-            let (day, time) = (date_key(instant.date()), time_key(instant.time()));
-            (day << DAY_BITS | (time / 1000), (time % 1000) as u64)
-        }
-    };
-    words.push((head.cast_unsigned() ^ SIGN).to_be());
-    if tail == 0 {
-        return 8;
+        let words = bytemuck::cast(padded);
+        Short { words, len }
     }
-    words.push(tail.to_be());
-    16
+
+    /// NaN sorts above infinity.
+    #[inline(always)]
+    pub fn of_value(value: &Value<'_>) -> Short {
+        let (head, tail) = match *value {
+            Value::String(text) => return Short::of_bytes(text.as_bytes(), text.len()),
+            Value::Bool(truth) => (truth.into(), 0),
+            Value::Int(number) => (number, 0),
+            Value::Decimal(number) => {
+                let key = decimal_key(number);
+                ((key >> 64) as i64, key as u64)
+            }
+            Value::Double(number) if number.is_nan() => (i64::MAX, 0),
+            Value::Double(number) => {
+                let size = number.abs().to_bits().cast_signed();
+                (if number < 0.0 { -size } else { size }, 0)
+            }
+            Value::Date(date) => (date_key(date), 0),
+            Value::Time(time) => (time_key(time), 0),
+            Value::DateTime(instant) => {
+                let (day, time) = (date_key(instant.date()), time_key(instant.time()));
+                (day << DAY_BITS | (time / 1000), (time % 1000) as u64)
+            }
+        };
+        Short {
+            words: [(head.cast_unsigned() ^ SIGN).to_be(), tail.to_be()],
+            len: if tail == 0 { 8 } else { 16 },
+        }
+    }
+}
+
+/// Appends the value's words, and gives its length in bytes.
+pub(super) fn push_value(words: &mut Vec<u64>, value: Value<'_>) -> usize {
+    if let Value::String(text) = value {
+        return push_bytes(words, text.as_bytes());
+    }
+    let short = Short::of_value(&value);
+    words.extend(Datum::new(&short.words, short.len).words);
+    short.len
 }
 
 /// As [`push_value`], for the bytes of a string.
 #[inline]
 pub(super) fn push_bytes(words: &mut Vec<u64>, bytes: &[u8]) -> usize {
     let (whole, rest) = bytes.as_chunks();
-    for &chunk in whole {
-        words.push(u64::from_ne_bytes(chunk));
+    words.extend(whole.iter().map(|&chunk| u64::from_ne_bytes(chunk)));
+    if !rest.is_empty() {
+        let last = match bytes.last_chunk() {
+            Some(&last) => u64::from_le_bytes(last) >> (64 - 8 * rest.len()),
+            None => rest
+                .iter()
+                .rfold(0, |word, &byte| word << 8 | u64::from(byte)),
+        };
+        words.push(last.to_le());
     }
-    // Overlapping loads build the last word in a register, with no loop and no call.
-    let last = match (rest.first_chunk(), rest.last_chunk()) {
-        (Some(&low), Some(&high)) => {
-            let half = |bytes| u64::from(u32::from_le_bytes(bytes));
-            half(low) | half(high) << (8 * (rest.len() - 4))
-        }
-        _ if rest.is_empty() => return bytes.len(),
-        _ => {
-            let byte = |at: usize| u64::from(rest[at]) << (8 * at);
-            byte(0) | byte(rest.len() / 2) | byte(rest.len() - 1)
-        }
-    };
-    words.push(last.to_le());
     bytes.len()
 }
 

@@ -1,8 +1,12 @@
 //! One thread's side of the index.
 
+use std::hint::select_unpredictable;
+
 use super::epoch::{Pin, Reader};
 use super::event::Event;
 use super::memory::{Link, Record};
+#[cfg(target_arch = "x86_64")]
+use super::screen::avx512;
 use super::search::Search;
 use super::sync::Ordering;
 use super::{Index, Shared, SubscriptionId};
@@ -90,12 +94,52 @@ impl Scratch {
         context: &Context<'_>,
         pin: &'a Pin<'_>,
     ) -> impl Iterator<Item = Record<'a, T>> + Clone + use<'a, T> {
+        #[cfg(target_arch = "x86_64")]
+        let is_done = avx512::is_available() && {
+            // SAFETY: the caller's promise, and the processor has the instructions.
+            unsafe { self.gather_wide::<T>(shared, context, pin) };
+            true
+        };
+        #[cfg(not(target_arch = "x86_64"))]
+        let is_done = false;
+        if !is_done {
+            let version = self.load(shared, context);
+            self.search.run(shared, &self.event, &self.event.lanes, pin);
+            // SAFETY: the caller's promise.
+            unsafe { self.decide::<T>(version) };
+        }
         // SAFETY: the search found the link under the pin.
-        let record = |link| unsafe { Record::<T>::at(link) };
+        self.matches
+            .iter()
+            .map(|&(_, link)| unsafe { Record::at(link) })
+    }
+
+    /// # Safety
+    /// As for [`Scratch::find`].
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx512bw,bmi1,bmi2,lzcnt")]
+    unsafe fn gather_wide<T>(&mut self, shared: &Shared, context: &Context<'_>, pin: &Pin<'_>) {
+        let version = self.load(shared, context);
+        let screen = avx512::Wide::new(&self.event.lanes);
+        self.search.run(shared, &self.event, screen, pin);
+        // SAFETY: the caller's promise.
+        unsafe { self.decide::<T>(version) };
+    }
+
+    /// The version comes first: it tells the event what to take in.
+    #[inline(always)]
+    fn load(&mut self, shared: &Shared, context: &Context<'_>) -> u64 {
         let version = shared.version.load(Ordering::Acquire);
         self.event.load(shared, context);
-        self.search.run(shared, &self.event, pin);
+        version
+    }
 
+    /// Runs the candidates' programs.
+    ///
+    /// # Safety
+    /// The candidates are live, and hold a `T`.
+    #[inline(always)]
+    unsafe fn decide<T>(&mut self, version: u64) {
         let candidates = &mut self.search.candidates;
         // A filter with many groups could otherwise be run once for each of them.
         if candidates.len() > 64 {
@@ -104,13 +148,36 @@ impl Scratch {
         }
         self.matches.clear();
         for &link in &*candidates {
-            let record = record(link);
-            if record.is_in(version) && record.program().holds(&self.event) {
+            // SAFETY: the caller's promise.
+            let record = unsafe { Record::<T>::at(link) };
+            let program = record.program().skipping_first(link.starts_later());
+            if record.is_in(version) && program.holds(&self.event) {
                 self.matches.push((record.id().serial, link));
             }
         }
-        self.matches.sort_unstable_by_key(|&(serial, _)| serial);
-        self.matches.dedup();
-        self.matches.iter().map(move |&(_, link)| record(link))
+        sort(&mut self.matches);
+        self.matches.dedup_by_key(|&mut (serial, _)| serial);
+    }
+}
+
+/// Sorts by serial. For the usual few matches, counting the smaller ones has no branch to miss.
+#[inline(always)]
+fn sort(matches: &mut [(u64, Link)]) {
+    const FEW: usize = 8;
+    match matches.len() {
+        ..=1 => {}
+        len @ ..=FEW => {
+            let few: [_; FEW] = std::array::from_fn(|at| matches[at.min(len - 1)]);
+            // The low bits break ties, and put the padding last.
+            let keys: [_; FEW] = std::array::from_fn(|at| {
+                select_unpredictable(at < len, few[at].0 << 3, !7) | at as u64
+            });
+            let mut sorted = few;
+            for (key, item) in keys.iter().zip(few) {
+                sorted[keys.iter().filter(|&other| other < key).count() % FEW] = item;
+            }
+            matches.copy_from_slice(&sorted[..len]);
+        }
+        _ => matches.sort_unstable_by_key(|&(serial, _)| serial),
     }
 }

@@ -33,13 +33,24 @@ impl Link {
 
     #[inline]
     fn address<P>(self) -> *mut P {
-        ptr::with_exposed_provenance_mut((self.0 & !3) as usize)
+        ptr::with_exposed_provenance_mut((self.0 & !7) as usize)
     }
 
     /// [`Link::NONE`] counts as a record.
     #[inline]
     pub fn kind(self) -> Kind {
         [Kind::Record, Kind::Leaf, Kind::Branch, Kind::Hub][self.0 as usize & 3]
+    }
+
+    /// A link to a record can say that it stands for a group other than the first. The first has
+    /// rows of its own, so whoever follows this link need not try it.
+    pub fn starting_later(self, is_later: bool) -> Link {
+        Link(self.0 | u64::from(is_later) << 2)
+    }
+
+    #[inline]
+    pub fn starts_later(self) -> bool {
+        self.0 & 4 != 0
     }
 
     /// Asks for the first `lines` cache lines.

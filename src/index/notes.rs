@@ -1,6 +1,7 @@
 //! What a record holds after its program: where it is filed, so that it can be withdrawn without a
 //! search, and for `compare = "sql"` the filter as it was written.
 
+use super::bucket::{EVERYTHING, Row};
 use super::plan::Filing;
 use super::program::{self, Program};
 use crate::context::Schema;
@@ -8,15 +9,16 @@ use crate::filter::{Compare, Filter};
 
 /// Somewhere that a subscription is filed.
 pub(super) enum Place {
-    /// A row's key, and the low end of its range.
-    Row(Option<u64>, u64),
+    /// A row's key, its range, and whether its link starts later.
+    Row(Option<u64>, (u64, u64), bool),
     Hub(u64),
 }
 
 // Each note is a key with its kind in the low bits, which the table does not look at.
 const KIND: u64 = 7;
+const LATER: u64 = 8;
 const ROW: u64 = 0;
-/// The low end of the row's range follows.
+/// The row's range follows.
 const RANGED_ROW: u64 = 1;
 const UNKEYED_ROW: u64 = 2;
 const HUB: u64 = 3;
@@ -30,12 +32,18 @@ pub(super) fn write(words: &mut Vec<u64>, filter: &Filter, filings: &[Filing]) {
         program::compile(words, &filter.expr, &filter.schema, Compare::Exact);
         words[start] = ((words.len() - start - 1) as u64) << 3 | ORIGINAL;
     }
+    let note = |key: u64, kind| key & !(KIND | LATER) | kind;
     for filing in filings {
         match *filing {
-            Filing::Hub { key, .. } => words.push(key & !KIND | HUB),
-            Filing::Row(None, _) => words.push(UNKEYED_ROW),
-            Filing::Row(Some(key), row) if row.range.0 == 0 => words.push(key & !KIND | ROW),
-            Filing::Row(Some(key), row) => words.extend([key & !KIND | RANGED_ROW, row.range.0]),
+            Filing::Hub { key, .. } => words.push(note(key, HUB)),
+            Filing::Row(key, Row { record, range, .. }) => {
+                let later = if record.starts_later() { LATER } else { 0 };
+                match key {
+                    None => words.push(UNKEYED_ROW | later),
+                    Some(key) if range == EVERYTHING => words.push(note(key, ROW | later)),
+                    Some(key) => words.extend([note(key, RANGED_ROW | later), range.0, range.1]),
+                }
+            }
         }
     }
 }
@@ -54,10 +62,11 @@ pub(super) fn places(notes: &[u64]) -> impl Iterator<Item = Place> {
     let mut words = split(notes).1.iter().copied();
     std::iter::from_fn(move || {
         let key = words.next()?;
+        let is_later = key & LATER != 0;
         Some(match key & KIND {
-            ROW => Place::Row(Some(key), 0),
-            RANGED_ROW => Place::Row(Some(key), words.next()?),
-            UNKEYED_ROW => Place::Row(None, 0),
+            ROW => Place::Row(Some(key), EVERYTHING, is_later),
+            RANGED_ROW => Place::Row(Some(key), (words.next()?, words.next()?), is_later),
+            UNKEYED_ROW => Place::Row(None, EVERYTHING, is_later),
             _ => Place::Hub(key),
         })
     })

@@ -2,18 +2,26 @@
 
 use super::Shared;
 use super::attribute::{Attribute, Tenants};
-use super::bucket::{self, EVERYTHING, Row};
-use super::condition::{Conditions, Finder, Hint};
+use super::bucket::{self, EVERYTHING, LEAF, Row};
+use super::condition::{Condition, Conditions, Finder, Hint};
 use super::estimate::Estimator;
 use super::memory::Link;
 use super::program::Program;
 use super::screen::{self, CHECKS, Check, NO_CHECK};
+use super::sync::Ordering;
 use super::token::Probe;
+use crate::context::Type;
 
 /// The most hubs on the way to a row.
 pub(super) const MAX_HUBS: usize = 7;
 /// Only a group's best conditions are considered, one for each bit of a `u32`.
 const CONDITIONS: usize = 32;
+
+/// Screening this many groups takes less time than looking up an event's tokens, so the first to
+/// come are not filed under any. One-shot subscriptions always are: they come in millions.
+const FEW: usize = LEAF;
+/// A check that nearly every event passes is not worth its lane.
+const TELLING: f32 = 0.95;
 
 /// One thing to do to file a subscription.
 #[derive(Clone, Copy)]
@@ -25,11 +33,15 @@ pub(super) enum Filing {
 }
 
 pub(super) struct Planner {
-    /// The plan. Its rows have no record yet.
+    /// The plan. Its rows do not link to their record yet.
     pub filings: Vec<Filing>,
     pub tenants: Tenants,
     estimator: Estimator,
     conditions: Conditions,
+    /// The places of the conditions, rarest first.
+    by_share: Vec<usize>,
+    /// Whether the group is not its program's first.
+    is_later: bool,
 }
 
 /// How a group came to a place.
@@ -49,6 +61,8 @@ impl Planner {
             tenants: Tenants::default(),
             estimator: Estimator::new(attributes),
             conditions: Conditions::default(),
+            by_share: Vec::new(),
+            is_later: false,
         }
     }
 
@@ -56,9 +70,9 @@ impl Planner {
     ///
     /// # Safety
     /// The caller is the writer of `shared`.
-    pub unsafe fn plan(&mut self, shared: &Shared, program: Program<'_>) {
+    pub unsafe fn plan(&mut self, shared: &Shared, program: Program<'_>, once: bool) {
         self.filings.clear();
-        for group in program.groups() {
+        for (at, group) in program.groups().enumerate() {
             self.conditions.all.clear();
             self.conditions.anchors.clear();
             let mut finder = Finder {
@@ -72,8 +86,19 @@ impl Planner {
             conditions.reverse();
             conditions.sort_by(|a, b| a.cost.total_cmp(&b.cost));
             conditions.truncate(CONDITIONS);
-            if conditions.is_empty() {
-                let row = self.row(shared, EVERYTHING, u32::MAX);
+            self.by_share.clear();
+            self.by_share.extend(0..conditions.len());
+            self.by_share
+                .sort_by(|&a, &b| conditions[a].share.total_cmp(&conditions[b].share));
+            self.is_later = at > 0;
+            // SAFETY: the writer's links are live.
+            let unkeyed = unsafe { bucket::size(Link(shared.unkeyed.load(Ordering::Relaxed))) };
+            let has_room = !once && unkeyed.saturating_add(self.filings.len()) < FEW;
+            if conditions
+                .first()
+                .is_none_or(|best| has_room && is_screened_well(shared, best))
+            {
+                let row = self.row(shared, EVERYTHING, 0, f32::INFINITY);
                 self.filings.push(Filing::Row(None, row));
                 continue;
             }
@@ -110,7 +135,7 @@ impl Planner {
             // SAFETY: the writer's links are live.
             let (is_empty, is_crowded) = unsafe {
                 let bucket = shared.table.get(key);
-                (bucket == Link::NONE, bucket::is_crowded(bucket))
+                (bucket == Link::NONE, bucket::size(bucket) >= LEAF)
             };
             if let Some((next, classes)) = next.filter(|_| is_crowded && anchor.range == EVERYTHING)
             {
@@ -124,27 +149,46 @@ impl Planner {
             // links straight to the record, which saves a cache miss.
             let is_key = matches!(anchor.probe, Probe::Equal)
                 && self.estimator.is_key(anchor.attribute, is_empty);
-            let row = self.row(shared, anchor.range, if is_key { u32::MAX } else { used });
+            let skipped = match anchor.range {
+                _ if is_key => u32::MAX,
+                EVERYTHING => used,
+                // A leaf's exact ranges are read only for rows that pass their checks.
+                _ => way.used,
+            };
+            let row = self.row(shared, anchor.range, skipped, TELLING);
             self.filings.push(Filing::Row(Some(key), row));
         }
     }
 
-    /// A row that checks the most telling conditions that are not `used`.
-    fn row(&mut self, shared: &Shared, range: (u64, u64), used: u32) -> Row {
+    /// A row that checks the best conditions that are not `skipped` and whose share is below `most`.
+    fn row(&mut self, shared: &Shared, range: (u64, u64), skipped: u32, most: f32) -> Row {
         let mut row = Row {
-            record: Link::NONE,
+            record: Link::NONE.starting_later(self.is_later),
             range,
             checks: [NO_CHECK; CHECKS],
         };
-        let conditions = self.conditions.all.iter().enumerate();
+        let conditions = self
+            .by_share
+            .iter()
+            .map(|&at| (at, &self.conditions.all[at]));
         let hints = conditions
-            .filter(|&(at, condition)| used >> at & 1 == 0 && condition.share < 0.95)
+            .filter(|&(at, condition)| skipped >> at & 1 == 0 && condition.share < most)
             .filter_map(|(_, condition)| condition.hint);
         for (place, (attribute, hint)) in row.checks.iter_mut().zip(hints) {
             *place = check(shared, &mut self.tenants, attribute, hint);
         }
         row
     }
+}
+
+/// Whether a check can do the work of filing under `condition`.
+fn is_screened_well(shared: &Shared, condition: &Condition) -> bool {
+    condition.hint.is_some_and(|(attribute, hint)| {
+        let property = &shared.schema[attribute.property()];
+        // Strings often differ only after the eight bytes that an order code sees.
+        let is_blind = matches!(hint, Hint::Within { .. }) && property.kind == Type::String;
+        !property.many && !is_blind
+    })
 }
 
 fn check(shared: &Shared, tenants: &mut Tenants, attribute: Attribute, hint: Hint) -> Check {

@@ -5,8 +5,10 @@
 //! all of which must hold. A step is a header and an operand. An `or` inside an `and` stays one
 //! step whose operand is a program, so a program is never larger than its filter.
 
+use std::hint::select_unpredictable;
+
 use super::attribute::Attribute;
-use super::datum::{self, Datum};
+use super::datum::{self, Datum, Short};
 use super::event::{Event, Held};
 use super::like;
 use crate::context::{Schema, Type};
@@ -18,11 +20,12 @@ pub(super) struct Program<'a>(pub &'a [u64]);
 #[derive(Clone, Copy)]
 pub(super) struct Group<'a>(&'a [u64]);
 
-/// The header's bits: opcode (4), negated (1), spare (3), attribute (24), operand's length (32).
+/// The header's bits: opcode (4), negated (1), quick (1), spare (2), attribute (24), operand's length (32).
 #[derive(Clone, Copy)]
 pub(super) struct Step<'a> {
     header: u64,
-    operand: Datum<'a>,
+    /// The header and the operand.
+    words: &'a [u64],
 }
 
 /// What a step asks of a value.
@@ -56,6 +59,8 @@ const LIKE: u64 = 9;
 const MASK: u64 = 10;
 const ANY: u64 = 11;
 const NEGATED: u64 = 16;
+/// Marks a step that [`Step::holds_quickly`] can decide.
+const QUICK: u64 = 32;
 
 impl<'a> Program<'a> {
     #[inline]
@@ -67,10 +72,30 @@ impl<'a> Program<'a> {
         })
     }
 
+    /// The program without its first group, if `skips`.
     #[inline]
+    pub fn skipping_first(self, skips: bool) -> Program<'a> {
+        let first = self.0.first().map_or(0, |&len| 1 + len as usize);
+        Program(&self.0[select_unpredictable(skips, first, 0)..])
+    }
+
+    #[inline(always)]
     pub fn holds(self, event: &Event) -> bool {
-        let mut groups = self.groups();
-        groups.any(|group| group.steps().all(|step| step.holds(event)))
+        for group in self.groups() {
+            let mut all = true;
+            for step in group.steps() {
+                // A candidate mostly matches, so a quick step is not worth a branch to skip it.
+                if step.header & QUICK != 0 {
+                    all &= step.holds_quickly(event);
+                } else {
+                    all = all && step.holds(event);
+                }
+            }
+            if all {
+                return true;
+            }
+        }
+        false
     }
 
     pub fn for_each_attribute(self, visit: &mut impl FnMut(Attribute)) {
@@ -95,10 +120,9 @@ impl<'a> Group<'a> {
     pub fn steps(self) -> impl Iterator<Item = Step<'a>> {
         let mut words = self.0;
         std::iter::from_fn(move || {
-            let header = *words.split_off_first()?;
-            let operand = Datum::new(words, (header >> 32) as usize);
-            words = &words[operand.words.len()..];
-            Some(Step { header, operand })
+            let header = *words.first()?;
+            let words = words.split_off(..1 + ((header >> 32) as usize).div_ceil(8))?;
+            Some(Step { header, words })
         })
     }
 }
@@ -115,22 +139,53 @@ impl<'a> Step<'a> {
     }
 
     #[inline]
+    fn len(self) -> usize {
+        (self.header >> 32) as usize
+    }
+
+    #[inline]
     pub fn demand(self) -> Demand<'a> {
-        let words = self.operand.words;
+        let operand = Datum::new(&self.words[1..], self.len());
+        let words = operand.words;
         match self.header & 15 {
-            EQUAL => Demand::Equal(self.operand),
+            EQUAL => Demand::Equal(operand),
             EXISTS => Demand::Exists,
             SPAN => Demand::Between(Datum::new(words, 8), Datum::new(&words[1..], 8)),
             BETWEEN => Demand::Between(List(words).get(0), List(words).get(1)),
             IN => Demand::In(List(words)),
-            LIKE => Demand::Like(self.operand.bytes()),
+            LIKE => Demand::Like(operand.bytes()),
             MASK => Demand::Mask(words[0]),
             ANY => Demand::Any(Program(words)),
-            order => Demand::Order(ORDERS[order as usize & 3], self.operand),
+            order => Demand::Order(ORDERS[order as usize & 3], operand),
         }
     }
 
-    #[inline]
+    /// Compares a single value with a short constant, with no branch on the operator or the result.
+    #[inline(always)]
+    fn holds_quickly(self, event: &Event) -> bool {
+        // For each opcode up to `SPAN`, whether it takes a value below, at and above the constant.
+        const TAKES: [u8; 8] = [0b001, 0b011, 0b100, 0b110, 0b010, 0b111, 0b110, 0];
+        let join = |high: u64, low: u64| {
+            u128::from(u64::from_be(high)) << 64 | u128::from(u64::from_be(low))
+        };
+        let (opcode, len) = (self.header & 7, self.len());
+        let word = |at: usize| {
+            let word = self.words[(at + 1).min(self.words.len() - 1)];
+            select_unpredictable(8 * at < len, word, 0)
+        };
+        let (held, is_present) = event.latest(self.attribute());
+        let value = join(held.start.words[0], held.start.words[1]);
+        let is_span = opcode == SPAN;
+        let constant = join(word(0), select_unpredictable(is_span, 0, word(1)));
+        let top = select_unpredictable(is_span, join(word(1), 0), u128::MAX);
+        let side = u8::from(value >= constant) + u8::from(value > constant);
+        let passes = (TAKES[opcode as usize] >> side & 1 == 1)
+            & (value <= top)
+            & ((opcode != EQUAL) | (held.start.len == len));
+        ((passes & is_present) != self.negated()) & (is_present | (opcode == EXISTS))
+    }
+
+    #[inline(never)]
     fn holds(self, event: &Event) -> bool {
         let demand = self.demand();
         if let Demand::Any(program) = demand {
@@ -279,7 +334,16 @@ impl Compiler<'_> {
         };
         let attribute = u64::from(Attribute::new(test.property, folds).0);
         let negated = if negated { NEGATED } else { 0 };
-        self.words[start] = opcode | negated | attribute << 8 | high_half(len);
+        let property = &self.schema[test.property];
+        let is_quick = match opcode {
+            EXISTS => true,
+            EQUAL => !property.many && len <= Short::MOST,
+            // The order of long strings and of NaN needs more than two words.
+            ..=SPAN => !property.many && !matches!(property.kind, Type::String | Type::Double),
+            _ => false,
+        };
+        let quick = if is_quick { QUICK } else { 0 };
+        self.words[start] = opcode | negated | quick | attribute << 8 | high_half(len);
     }
 
     fn list(&mut self, constants: &[&Constant], folds: bool) -> usize {

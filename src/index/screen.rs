@@ -44,54 +44,51 @@ pub(super) struct Lanes {
     filled: u64,
     /// Lanes that got several values, and so pass every check.
     wild: u64,
-    /// Set only if the processor has AVX-512BW.
-    wide: bool,
 }
 
-impl Lanes {
-    pub fn new() -> Lanes {
-        #[cfg(target_arch = "x86_64")]
-        let wide = is_x86_feature_detected!("avx512bw");
-        #[cfg(not(target_arch = "x86_64"))]
-        let wide = false;
+impl Default for Lanes {
+    #[inline]
+    fn default() -> Lanes {
         Lanes {
             codes: [0; LANES],
             filled: 0,
             wild: 0,
-            wide,
         }
     }
+}
 
-    #[inline]
-    pub fn clear(&mut self) {
-        (self.codes, self.filled, self.wild) = ([0; LANES], 0, 0);
-    }
-
+impl Lanes {
     #[inline]
     pub fn set(&mut self, lane: usize, code: u16) {
         self.codes[lane % LANES] = code;
         self.wild |= self.filled & 1 << (lane % LANES);
         self.filled |= 1 << (lane % LANES);
     }
+}
 
-    /// A bit for each of the [`WIDTH`] rows from `first` on that passes all its checks.
-    ///
-    /// `columns` starts with [`COLUMNS`] columns of `rows` cells each.
+/// One event's lanes, ready for one instruction set. Each method looks at up to [`WIDTH`] rows, and
+/// gives a bit for each that passes.
+pub(super) trait Screen: Copy {
+    /// Applies the checks of the rows from `first` on. `columns` starts with [`COLUMNS`] columns of
+    /// `rows` cells each.
+    fn check(self, columns: &[u16], rows: usize, first: usize) -> u32;
+
+    /// Finds the ranges that hold `word`.
     #[inline]
-    pub fn screen(&self, columns: &[u16], rows: usize, first: usize) -> u32 {
-        assert!(first < rows && rows <= columns.len() / COLUMNS);
-        let wanted = u32::MAX >> WIDTH.saturating_sub(rows - first);
-        #[cfg(target_arch = "x86_64")]
-        if self.wide {
-            // SAFETY: `wide` proves the instructions, and the assertion the bounds.
-            return unsafe { self.screen_wide(&columns[first..], rows, wanted) };
-        }
-        self.screen_narrow(&columns[first..], rows, wanted)
+    fn around(self, lows: &[u64], highs: &[u64], word: u64) -> u32 {
+        let ranges = lows.iter().zip(highs).take(WIDTH).rev();
+        ranges.fold(0, |bits, (&low, &high)| {
+            bits << 1 | u32::from(word.wrapping_sub(low) <= high - low)
+        })
     }
+}
 
-    fn screen_narrow(&self, cells: &[u16], stride: usize, wanted: u32) -> u32 {
-        let count = wanted.trailing_ones() as usize;
-        let column = |index: usize| &cells[index * stride..][..count];
+/// The portable screen.
+impl Screen for &Lanes {
+    #[inline]
+    fn check(self, columns: &[u16], rows: usize, first: usize) -> u32 {
+        let count = WIDTH.min(rows - first);
+        let column = |index: usize| &columns[index * rows + first..][..count];
         let passes = |lane: u16, low: u16, span: u16| {
             let lane = usize::from(lane) % LANES;
             u32::from(self.codes[lane].wrapping_sub(low) <= span) | (self.wild >> lane) as u32 & 1
@@ -108,32 +105,108 @@ impl Lanes {
         }
         passed
     }
+}
 
-    /// # Safety
-    /// The processor has AVX-512BW, and each column has a cell for each bit of `wanted`.
-    #[cfg(target_arch = "x86_64")]
-    #[target_feature(enable = "avx512bw")]
+#[cfg(target_arch = "x86_64")]
+pub(super) mod avx512 {
+    use std::arch::x86_64::*;
+
+    use super::{CHECKS, COLUMNS, Lanes, Screen, WIDTH};
+
+    /// Having one proves that the processor has the instructions.
+    #[derive(Clone, Copy)]
+    pub struct Wide {
+        codes: [__m512i; 2],
+        /// All ones in each wild lane, if there is any.
+        wild: Option<[__m512i; 2]>,
+    }
+
     #[inline]
-    unsafe fn screen_wide(&self, cells: &[u16], stride: usize, wanted: u32) -> u32 {
-        use std::arch::x86_64::*;
-        // SAFETY: the two loads cover `codes` exactly.
-        let codes =
-            [0, 32].map(|at| unsafe { _mm512_loadu_epi16(self.codes[at..].as_ptr().cast()) });
-        let wild = [0, 32].map(|at| _mm512_movm_epi16((self.wild >> at) as u32));
-        // SAFETY: a masked load touches only the cells of `wanted`, which the caller vouches for.
-        let column = |index: usize| unsafe {
-            _mm512_maskz_loadu_epi16(wanted, cells.as_ptr().add(index * stride).cast())
-        };
-        let mut passed = wanted;
-        for check in 0..CHECKS {
-            let lanes = column(3 * check);
-            let code = _mm512_permutex2var_epi16(codes[0], lanes, codes[1]);
-            let wild = _mm512_permutex2var_epi16(wild[0], lanes, wild[1]);
-            let above = _mm512_sub_epi16(code, column(3 * check + 1));
-            let span = _mm512_or_si512(column(3 * check + 2), wild);
-            passed = _mm512_mask_cmple_epu16_mask(passed, above, span);
+    pub fn is_available() -> bool {
+        is_x86_feature_detected!("avx512bw")
+            && is_x86_feature_detected!("bmi1")
+            && is_x86_feature_detected!("bmi2")
+            && is_x86_feature_detected!("lzcnt")
+    }
+
+    impl Wide {
+        #[target_feature(enable = "avx512bw")]
+        #[inline]
+        pub fn new(lanes: &Lanes) -> Wide {
+            let codes = lanes.codes.as_ptr();
+            Wide {
+                // SAFETY: the two loads cover `codes` exactly.
+                codes: unsafe {
+                    [
+                        _mm512_loadu_si512(codes.cast()),
+                        _mm512_loadu_si512(codes.add(32).cast()),
+                    ]
+                },
+                wild: if lanes.wild > 1 {
+                    Some([
+                        _mm512_movm_epi16(lanes.wild as u32),
+                        _mm512_movm_epi16((lanes.wild >> 32) as u32),
+                    ])
+                } else {
+                    None
+                },
+            }
         }
-        passed
+    }
+
+    #[inline(always)]
+    fn first_bits(count: usize) -> u32 {
+        ((1_u64 << count.min(WIDTH)) - 1) as u32
+    }
+
+    impl Screen for Wide {
+        #[inline(always)]
+        fn check(self, columns: &[u16], rows: usize, first: usize) -> u32 {
+            assert!(first < rows && rows <= columns.len() / COLUMNS);
+            let wanted = first_bits(rows - first);
+            let mut passed = wanted;
+            for check in 0..CHECKS {
+                // SAFETY: `self` proves the instructions. A masked load touches only the cells of
+                // `wanted`, which the assertion puts inside their column.
+                passed = unsafe {
+                    let cells = columns.as_ptr().add(3 * check * rows + first).cast::<i16>();
+                    let lanes = _mm512_maskz_loadu_epi16(wanted, cells);
+                    let low = _mm512_maskz_loadu_epi16(wanted, cells.add(rows));
+                    let mut span = _mm512_maskz_loadu_epi16(wanted, cells.add(2 * rows));
+                    let code = _mm512_permutex2var_epi16(self.codes[0], lanes, self.codes[1]);
+                    if let Some([first, second]) = self.wild {
+                        span =
+                            _mm512_or_si512(span, _mm512_permutex2var_epi16(first, lanes, second));
+                    }
+                    _mm512_mask_cmple_epu16_mask(passed, _mm512_sub_epi16(code, low), span)
+                };
+            }
+            passed
+        }
+
+        #[inline(always)]
+        fn around(self, lows: &[u64], highs: &[u64], word: u64) -> u32 {
+            let wanted = first_bits(lows.len().min(highs.len())).to_le_bytes();
+            let mut found = [0; 4];
+            for (part, wanted) in wanted.into_iter().enumerate() {
+                // SAFETY: `self` proves the instructions. A masked load touches only the words of
+                // `wanted`, which both slices have.
+                found[part] = unsafe {
+                    let word = _mm512_set1_epi64(word.cast_signed());
+                    let low = _mm512_maskz_loadu_epi64(
+                        wanted,
+                        lows.as_ptr().wrapping_add(8 * part).cast(),
+                    );
+                    let high = _mm512_maskz_loadu_epi64(
+                        wanted,
+                        highs.as_ptr().wrapping_add(8 * part).cast(),
+                    );
+                    let above = _mm512_mask_cmple_epu64_mask(wanted, low, word);
+                    _mm512_mask_cmple_epu64_mask(above, word, high)
+                };
+            }
+            u32::from_le_bytes(found)
+        }
     }
 }
 
@@ -166,10 +239,10 @@ mod tests {
     fn every_kernel_passes_just_the_right_rows() {
         let mut random = fastrand::Rng::with_seed(2);
         for rows in 1..200 {
-            let mut lanes = Lanes::new();
+            let mut lanes = Lanes::default();
             let mut values = vec![Vec::new(); LANES];
             for _ in 0..rows / 2 {
-                let (lane, code) = (random.usize(..LANES), random.u16(..));
+                let (lane, code) = (random.usize(1..LANES), random.u16(..));
                 lanes.set(lane, code);
                 values[lane].push(code);
             }
@@ -180,14 +253,30 @@ mod tests {
                 let codes: &[u16] = &values[usize::from(lane)];
                 codes.len() > 1 || codes.first().unwrap_or(&0).wrapping_sub(low) <= span
             };
-            for wide in [lanes.wide, false] {
-                lanes.wide = wide;
-                for row in 0..rows.next_multiple_of(WIDTH) {
-                    let passed = lanes.screen(&columns, rows, row / WIDTH * WIDTH);
-                    let expected = row < rows && (0..CHECKS).all(|check| passes(row, check));
-                    assert_eq!(passed >> (row % WIDTH) & 1 == 1, expected);
-                }
+            let passing = |row| (0..CHECKS).all(|check| passes(row, check));
+            let passing: Vec<_> = (0..rows).map(passing).collect();
+            verify(&lanes, &columns, &passing);
+            #[cfg(target_arch = "x86_64")]
+            if avx512::is_available() {
+                // SAFETY: the processor has the instructions.
+                verify(unsafe { avx512::Wide::new(&lanes) }, &columns, &passing);
             }
+        }
+    }
+
+    fn verify(screen: impl Screen, columns: &[u16], passing: &[bool]) {
+        let rows = passing.len();
+        let lows: Vec<_> = (0..rows as u64).map(|row| (row % 5) << 61).collect();
+        let highs: Vec<_> = (0..rows)
+            .map(|row| lows[row] + ((row as u64 % 3) << 61))
+            .collect();
+        for row in 0..rows.next_multiple_of(WIDTH) {
+            let (first, bit) = (row / WIDTH * WIDTH, row % WIDTH);
+            let passed = screen.check(columns, rows, first);
+            assert_eq!(passed >> bit & 1 == 1, row < rows && passing[row]);
+            let found = screen.around(&lows[first..], &highs[first..], 3 << 61);
+            let expected = row < rows && (lows[row]..=highs[row]).contains(&(3 << 61));
+            assert_eq!(found >> bit & 1 == 1, expected);
         }
     }
 }

@@ -6,144 +6,197 @@
 use super::Shared;
 use super::bucket::Node;
 use super::epoch::Pin;
-use super::event::{Event, Token};
+use super::event::Event;
 use super::memory::{Kind, Link};
 use super::plan::MAX_HUBS;
-use super::screen::{WIDTH, ones};
+use super::screen::{Screen, WIDTH, ones};
 use super::sync::Ordering;
 
-/// A key, and the run of tokens that led to it. Only a `many` property makes a run longer than one.
-#[derive(Clone, Copy, Default)]
+/// A key, and the place of the token that led to it.
+#[derive(Clone, Copy)]
 struct Lead {
     key: u64,
+    token: u32,
+}
+
+#[derive(Clone, Copy)]
+struct Visit {
+    link: Link,
+    key: u64,
+    token: u32,
+    /// In a leaf, the first row to screen.
     first: u32,
-    count: u32,
 }
 
 #[derive(Default)]
 pub(super) struct Search {
     /// A superset of the matching records, in no order and with repeats.
     pub candidates: Vec<Link>,
-    /// The leads from the top of the index.
-    roots: Vec<Lead>,
+    /// The keys to look up in the next round.
     leads: Vec<Lead>,
-    visits: Vec<(Link, Lead)>,
+    visits: Vec<Visit>,
+    /// The visits to leaves in which some rows passed their checks, with a bit for each.
+    hits: Vec<(Visit, u32)>,
 }
 
 impl Search {
     /// `pin` must be on the epochs of `shared`. The candidates are live while it lasts.
-    #[inline]
-    pub fn run(&mut self, shared: &Shared, event: &Event, _pin: &Pin<'_>) {
+    #[inline(always)]
+    pub fn run(&mut self, shared: &Shared, event: &Event, screen: impl Screen, _pin: &Pin<'_>) {
         self.candidates.clear();
         self.visits.clear();
-        self.leads.clear();
-        self.roots.clear();
-        let mut first = 0;
-        for run in event.runs() {
-            let (key, count) = (run[0].hash, run.len() as u32);
-            self.roots.push(Lead { key, first, count });
-            first += count;
+        self.hits.clear();
+        for (token, fact) in (0..).zip(&event.tokens) {
+            let key = fact.hash;
+            look_up(shared, Lead { key, token }, &mut self.visits);
         }
+        for visit in &self.visits {
+            visit.link.prefetch(3);
+        }
+        // This bucket is in the cache, so it is screened while the others are on their way.
         let unkeyed = Link(shared.unkeyed.load(Ordering::Acquire));
-        if unkeyed != Link::NONE {
-            self.visits.push((unkeyed, Lead::default()));
+        let unkeyed = Lead {
+            key: 0,
+            token: u32::MAX,
         }
-        look_up(shared, &self.roots, &mut self.visits);
+        .visit(unkeyed);
+        if unkeyed.link.kind() == Kind::Leaf {
+            // SAFETY: the link was found under the pin.
+            let leaf = unsafe { Node::at(unkeyed.link) };
+            for chunk in 0..leaf.len().div_ceil(WIDTH) {
+                let passed = screen.check(leaf.columns(), leaf.len(), chunk * WIDTH);
+                let first = (chunk * WIDTH) as u32;
+                push_if(
+                    passed != 0,
+                    &mut self.hits,
+                    (Visit { first, ..unkeyed }, passed),
+                );
+            }
+        } else if unkeyed.link != Link::NONE {
+            self.visits.push(unkeyed);
+        }
         for _ in 0..=MAX_HUBS {
+            self.leads.clear();
             let mut next = 0;
-            while let Some(&(link, lead)) = self.visits.get(next) {
+            while let Some(&visit) = self.visits.get(next) {
                 next += 1;
-                self.visit(shared, event, link, lead);
+                self.visit(shared, event, screen, visit);
             }
             if self.leads.is_empty() {
                 break;
             }
             self.visits.clear();
-            look_up(shared, &self.leads, &mut self.visits);
-            self.leads.clear();
+            for &lead in &self.leads {
+                look_up(shared, lead, &mut self.visits);
+            }
+            for visit in &self.visits {
+                visit.link.prefetch(3);
+            }
+        }
+        for &(visit, mut passed) in &self.hits {
+            // SAFETY: the link was found under the pin.
+            let (leaf, first) = (unsafe { Node::at(visit.link) }, visit.first as usize);
+            let (lows, highs) = leaf.ranges();
+            if !lows.is_empty() {
+                passed &= around(
+                    screen,
+                    &lows[first..],
+                    &highs[first..],
+                    event.sought(visit.token),
+                );
+            }
+            for row in ones(passed.into()) {
+                let record = Link(leaf.links()[first + row]);
+                record.prefetch(3);
+                self.candidates.push(record);
+            }
         }
     }
 
+    #[inline(always)]
+    fn visit(&mut self, shared: &Shared, event: &Event, screen: impl Screen, visit: Visit) {
+        let Visit { link, key, .. } = visit;
+        let kind = link.kind();
+        if kind == Kind::Leaf {
+            // SAFETY: the link was found under the pin.
+            let leaf = unsafe { Node::at(link) };
+            let passed = screen.check(leaf.columns(), leaf.len(), visit.first as usize);
+            push_if(passed != 0, &mut self.hits, (visit, passed));
+            // The rest joins the queue. A loop here would end at a point that cannot be predicted.
+            let first = visit.first + WIDTH as u32;
+            push_if(
+                (first as usize) < leaf.len(),
+                &mut self.visits,
+                Visit { first, ..visit },
+            );
+        } else if kind == Kind::Record {
+            self.candidates.push(link);
+        } else if kind == Kind::Branch {
+            // SAFETY: the link was found under the pin.
+            let branch = unsafe { Node::at(link) };
+            let (lows, highs) = branch.ranges();
+            for child in ones(around(screen, lows, highs, event.sought(visit.token)).into()) {
+                let link = Link(branch.links()[child]);
+                link.prefetch(8);
+                self.visits.push(Visit { link, ..visit });
+            }
+        } else {
+            // SAFETY: the link was found under the pin.
+            let hub = unsafe { link.hub() };
+            let link = Link(hub.rows.load(Ordering::Acquire));
+            if link != Link::NONE {
+                link.prefetch(8);
+                self.visits.push(Visit { link, ..visit });
+            }
+            let classes = hub.classes.load(Ordering::Relaxed);
+            for (token, fact) in (0..).zip(&event.tokens) {
+                if classes >> fact.class & 1 == 1 {
+                    let key = shared.tokens.below(key, fact.hash);
+                    shared.table.prefetch(key);
+                    self.leads.push(Lead { key, token });
+                }
+            }
+        }
+    }
+}
+
+impl Lead {
     #[inline]
-    fn visit(&mut self, shared: &Shared, event: &Event, link: Link, lead: Lead) {
-        let tokens = &event.tokens[lead.first as usize..][..lead.count as usize];
-        match link.kind() {
-            Kind::Record => self.candidates.push(link),
-            Kind::Leaf => {
-                // SAFETY: the link was found under the pin.
-                let leaf = unsafe { Node::at(link) };
-                let rows = leaf.links.len();
-                for first in (0..rows).step_by(WIDTH) {
-                    let mut passed = event.lanes.screen(leaf.columns, rows, first);
-                    if !leaf.lows.is_empty() {
-                        passed &= around(&leaf.lows[first..], &leaf.highs[first..], tokens);
-                    }
-                    for row in ones(passed.into()) {
-                        let record = Link(leaf.links[first + row]);
-                        record.prefetch(3);
-                        self.candidates.push(record);
-                    }
-                }
-            }
-            Kind::Branch => {
-                // SAFETY: the link was found under the pin.
-                let branch = unsafe { Node::at(link) };
-                for child in ones(around(branch.lows, branch.highs, tokens).into()) {
-                    let child = Link(branch.links[child]);
-                    child.prefetch(4);
-                    self.visits.push((child, lead));
-                }
-            }
-            Kind::Hub => {
-                // SAFETY: the link was found under the pin.
-                let hub = unsafe { link.hub() };
-                let rows = Link(hub.rows.load(Ordering::Acquire));
-                if rows != Link::NONE {
-                    rows.prefetch(4);
-                    self.visits.push((rows, lead));
-                }
-                let classes = hub.classes.load(Ordering::Relaxed);
-                for root in &self.roots {
-                    if classes >> event.tokens[root.first as usize].class & 1 == 1 {
-                        let key = shared.tokens.below(lead.key, root.key);
-                        shared.table.prefetch(key);
-                        self.leads.push(Lead { key, ..*root });
-                    }
-                }
-            }
+    fn visit(self, link: Link) -> Visit {
+        Visit {
+            link,
+            key: self.key,
+            token: self.token,
+            first: 0,
         }
     }
 }
 
-#[inline]
-fn look_up(shared: &Shared, leads: &[Lead], visits: &mut Vec<(Link, Lead)>) {
-    let start = visits.len();
-    for &lead in leads {
-        // SAFETY: `Search::run` holds a pin.
-        let link = unsafe { shared.table.get(lead.key) };
-        // Pushing and taking back needs no branch on whether the key was there.
-        let kept = visits.len() + usize::from(link != Link::NONE);
-        visits.push((link, lead));
-        visits.truncate(kept);
-    }
-    for (link, _) in &visits[start..] {
-        link.prefetch(3);
-    }
+#[inline(always)]
+fn look_up(shared: &Shared, lead: Lead, visits: &mut Vec<Visit>) {
+    // SAFETY: `Search::run` holds a pin.
+    let link = unsafe { shared.table.get(lead.key) };
+    push_if(link != Link::NONE, visits, lead.visit(link));
 }
 
-/// A bit for each of the first [`WIDTH`] ranges that holds the word of one of `tokens`.
-#[inline]
-fn around(lows: &[u64], highs: &[u64], tokens: &[Token]) -> u32 {
-    let ranges = lows.iter().zip(highs).take(WIDTH).rev();
-    match tokens {
-        // The bucket that every event visits has no ranges.
-        [] => u32::MAX >> WIDTH.saturating_sub(lows.len()),
-        [Token { word, .. }] => ranges.fold(0, |bits, (low, high)| {
-            bits << 1 | u32::from((low <= word) & (word <= high))
-        }),
-        _ => ranges.fold(0, |bits, (&low, &high)| {
-            let next = tokens.get(tokens.partition_point(|token| token.word < low));
-            bits << 1 | u32::from(next.is_some_and(|token| token.word <= high))
-        }),
+/// Pushes with no branch on `is_wanted`, which is often a coin toss.
+#[inline(always)]
+fn push_if<I: Copy>(is_wanted: bool, items: &mut Vec<I>, item: I) {
+    let len = items.len();
+    items.push(item);
+    // SAFETY: this keeps or drops the item just pushed, which needs no destructor.
+    unsafe { items.set_len(len + usize::from(is_wanted)) };
+}
+
+/// A bit for each of the first [`WIDTH`] ranges that holds one of the sorted `words`.
+#[inline(always)]
+fn around(screen: impl Screen, lows: &[u64], highs: &[u64], words: &[u64]) -> u32 {
+    if let [word] = *words {
+        return screen.around(lows, highs, word);
     }
+    let ranges = lows.iter().zip(highs).take(WIDTH).rev();
+    ranges.fold(0, |bits, (&low, &high)| {
+        let next = words.get(words.partition_point(|&word| word < low));
+        bits << 1 | u32::from(next.is_some_and(|&word| word <= high))
+    })
 }

@@ -4,7 +4,7 @@
 use std::hash::{BuildHasher, Hasher};
 
 use super::attribute::Attribute;
-use super::datum::Datum;
+use super::datum::{Datum, Short};
 
 /// A range is searched eight bytes at a time, through at most this many words.
 pub(super) const RANGE_LEVELS: usize = 8;
@@ -79,16 +79,20 @@ impl Tokens {
         }
     }
 
+    /// The token of a value with these first two words and this `rest`.
     #[inline]
-    pub fn equal(&self, attribute: Attribute, value: Datum<'_>) -> u64 {
-        let words = value.words.iter().copied();
-        self.of_words(attribute, (0, value.len), words)
+    pub fn equal(&self, attribute: Attribute, start: Short, rest: &[u64]) -> u64 {
+        let mut hasher = self.start(attribute, (0, start.len));
+        hasher.write_u128(bytemuck::cast(start.words));
+        rest.iter().for_each(|&word| hasher.write_u64(word));
+        self.finish(&hasher)
     }
 
     #[inline]
     pub fn range(&self, attribute: Attribute, level: usize, value: Datum<'_>) -> u64 {
-        let words = (0..level).map(|index| value.word(index));
-        self.of_words(attribute, Probe::Range { level }.parts(), words)
+        let mut hasher = self.start(attribute, Probe::Range { level }.parts());
+        (0..level).for_each(|index| hasher.write_u64(value.word(index)));
+        self.finish(&hasher)
     }
 
     /// A token of any other kind. `bytes` is the prefix, suffix or gram, or else empty.
@@ -105,13 +109,6 @@ impl Tokens {
         hasher.write_u64(hub);
         hasher.write_u64(token);
         hasher.finish()
-    }
-
-    #[inline]
-    fn of_words(&self, at: Attribute, kind: (u64, usize), words: impl Iterator<Item = u64>) -> u64 {
-        let mut hasher = self.start(at, kind);
-        words.for_each(|word| hasher.write_u64(word));
-        self.finish(&hasher)
     }
 
     #[inline]

@@ -127,7 +127,7 @@ impl<T> Writer<T> {
         );
         let program = self.words.len();
         // SAFETY: this is the writer.
-        unsafe { self.planner.plan(shared, Program(&self.words)) };
+        unsafe { self.planner.plan(shared, Program(&self.words), once) };
         notes::write(&mut self.words, filter, &self.planner.filings);
         let record = Record::allocate(id, once, payload, &self.words, program);
         Program(&self.words[..program]).for_each_attribute(&mut |attribute: Attribute| {
@@ -146,7 +146,7 @@ impl<T> Writer<T> {
             match self.planner.filings[at] {
                 Filing::Hub { key, classes } => self.enter_hub(key, classes),
                 Filing::Row(key, mut row) => {
-                    row.record = record;
+                    row.record = record.starting_later(row.record.starts_later());
                     // SAFETY: `edit` gives the rows of a live bucket.
                     self.edit(key, |editor, rows| unsafe { editor.insert(rows, row) });
                 }
@@ -267,10 +267,11 @@ impl<T> Writer<T> {
         for place in notes::places(record.notes()) {
             match place {
                 Place::Hub(key) => self.leave_hub(key),
-                Place::Row(key, low) => {
+                Place::Row(key, range, is_later) => {
+                    let link = link.starting_later(is_later);
                     // SAFETY: `edit` gives the rows of a live bucket.
                     self.edit(key, |editor, rows| unsafe {
-                        editor.remove(rows, low, link)
+                        editor.remove(rows, range, link)
                     });
                 }
             }
