@@ -35,6 +35,8 @@ pub mod context;
 pub mod engine;
 mod error;
 pub mod filter;
+#[cfg(feature = "host")]
+pub mod host;
 pub mod index;
 pub mod orchestration;
 mod pipeline;

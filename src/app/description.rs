@@ -97,6 +97,11 @@ impl App {
         self
     }
 
+    /// How many steps in a row may lead to a message.
+    pub(crate) fn hop_limit(&self) -> u32 {
+        self.max_hops.unwrap_or(100)
+    }
+
     /// The activations of imported orchestrations whose place nothing has taken.
     pub fn unimplemented(&self) -> impl Iterator<Item = &Activation> {
         let convoys = self.convoys.iter().map(|convoy| convoy.name.as_str());

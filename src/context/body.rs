@@ -217,7 +217,7 @@ impl<'a> Body<'a> {
             .or(self.as_slice().map(Source::Slice))
     }
 
-    fn is_verbatim(&self) -> bool {
+    pub(crate) fn is_verbatim(&self) -> bool {
         self.addition.is_empty() && self.renderer.is_none()
     }
 
@@ -236,6 +236,21 @@ impl<'a> Body<'a> {
 
     fn in_memory(&self, range: Range<u64>) -> Option<&[u8]> {
         Some(&self.source.as_slice()?[range.start as usize..range.end as usize])
+    }
+}
+
+#[cfg(feature = "host")]
+impl<'a> Body<'a> {
+    /// Whether reading it may wait for a disk.
+    pub(crate) fn is_in_file(&self) -> bool {
+        matches!(self.source, Source::File(_))
+    }
+
+    /// A range of a verbatim body, if it has that many bytes.
+    pub(crate) fn slice(&self, range: Range<u64>) -> Option<Body<'a>> {
+        let start = self.range.start;
+        (self.is_verbatim() && range.end <= self.stored_len())
+            .then(|| Body::new(self.source.clone(), start + range.start..start + range.end))
     }
 }
 

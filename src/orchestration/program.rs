@@ -20,8 +20,6 @@ use crate::context::{Schema, Value, system};
 use crate::router::{Compiled, Plan};
 use crate::{Error, ErrorKind, Message, Router};
 
-const DEFAULT_HOPS: u32 = 100;
-
 /// An orchestration under one version of an app.
 pub(crate) struct Program {
     pub(super) router: Router,
@@ -100,7 +98,7 @@ impl Program {
     }
 
     pub fn hop_limit(&self) -> u32 {
-        self.app.app.max_hops.unwrap_or(DEFAULT_HOPS)
+        self.app.app.hop_limit()
     }
 
     /// Fills in `offer` for a message that has the app's schema.

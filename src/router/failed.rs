@@ -49,7 +49,7 @@ impl Compiled {
 }
 
 /// Turns the context of the message `id`, which failed on a receive port, into its failed message's.
-pub(super) fn report_receive_failure(context: &mut Context<'_>, id: Uuid, error: &Error) {
+pub(crate) fn report_receive_failure(context: &mut Context<'_>, id: Uuid, error: &Error) {
     report_failure(context, id, error, RECEIVE_FAILURE);
     for (own, reported) in RECEIVE_COPIES {
         if let Some(value) = context.get(own).map(|value| value.to_string()) {

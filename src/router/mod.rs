@@ -4,7 +4,7 @@ mod check;
 mod compile;
 mod edit;
 mod explain;
-mod failed;
+pub(crate) mod failed;
 mod outcome;
 mod pool;
 mod receive;
@@ -24,6 +24,8 @@ pub use check::{
     PortReport, PromotionReport, Report, SubscriberKind, SubscriptionReport, TypeReport,
 };
 pub(crate) use compile::{Compiled, Plan, SetPlan};
+#[cfg(feature = "host")]
+pub(crate) use compile::{Inlets, public_address};
 pub use edit::MessageBuilder;
 pub use explain::{Explanation, Verdict};
 pub use outcome::{Failure, Outcome, Published, Subscriber};

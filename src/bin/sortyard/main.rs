@@ -8,6 +8,12 @@ mod inputs;
 mod promote;
 mod report;
 mod route;
+#[cfg(feature = "host")]
+mod run;
+#[cfg(feature = "host")]
+mod suspended;
+#[cfg(feature = "host")]
+mod track;
 mod xpath;
 
 use std::io::{self, Write};
@@ -37,6 +43,12 @@ enum Command {
     Xpath(xpath::Args),
     Promote(promote::Args),
     Generate(generate::Args),
+    #[cfg(feature = "host")]
+    Run(run::Args),
+    #[cfg(feature = "host")]
+    Suspended(suspended::Args),
+    #[cfg(feature = "host")]
+    Track(track::Args),
 }
 
 /// Whether all went well. An error is a bad call or app.
@@ -50,6 +62,12 @@ fn main() -> ExitCode {
         Command::Xpath(args) => xpath::run(&args),
         Command::Promote(args) => promote::run(&args),
         Command::Generate(args) => generate::run(&args),
+        #[cfg(feature = "host")]
+        Command::Run(args) => run::run(&args),
+        #[cfg(feature = "host")]
+        Command::Suspended(args) => suspended::run(&args),
+        #[cfg(feature = "host")]
+        Command::Track(args) => track::run(&args),
     };
     match exit {
         Ok(true) => ExitCode::SUCCESS,

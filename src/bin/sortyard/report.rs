@@ -161,7 +161,7 @@ impl fmt::Display for Record<'_> {
 }
 
 /// Text from a sender, which must not start a line or steer the terminal.
-struct OneLine<'a>(&'a str);
+pub struct OneLine<'a>(pub &'a str);
 
 impl fmt::Display for OneLine<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
