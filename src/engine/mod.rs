@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
 
-use crate::orchestration::{Instance, Orchestrations, Registry};
+use crate::orchestration::{Instance, Registry};
 use crate::{App, Error, LoadError, Message, Outcome, Router};
 use stepper::Duties;
 use table::Table;
@@ -51,7 +51,7 @@ pub struct Engine(Arc<Shared>);
 
 struct Shared {
     router: Router,
-    orchestrations: Orchestrations,
+    registry: Registry,
     table: Table,
     /// What dropped workers had left to do.
     orphans: Mutex<Duties>,
@@ -73,7 +73,7 @@ impl Engine {
     /// been [declared](Registry::declare) in its app.
     pub fn with_router(router: Router, registry: &Registry) -> Engine {
         Engine(Arc::new(Shared {
-            orchestrations: Orchestrations::new(&router, registry),
+            registry: registry.clone(),
             router,
             table: Table::new(),
             orphans: Mutex::default(),
@@ -83,11 +83,6 @@ impl Engine {
     /// Its router, which builds messages and assembles them for send ports.
     pub fn router(&self) -> &Router {
         &self.0.router
-    }
-
-    /// Whether it runs the subscriber of this name. Delivering to any other is up to the caller.
-    pub fn runs(&self, subscriber: &str) -> bool {
-        self.0.orchestrations.contains(subscriber)
     }
 
     /// One thread's scratch space.
@@ -109,7 +104,7 @@ impl Engine {
 impl fmt::Debug for Engine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Engine")
-            .field("orchestrations", &self.0.orchestrations)
+            .field("registry", &self.0.registry)
             .finish_non_exhaustive()
     }
 }

@@ -11,8 +11,8 @@ use super::table::{self, Timer, lock};
 use super::transaction::{Keys, Transaction};
 use super::{Shared, Suspension};
 use crate::orchestration::{
-    Change, CorrelationKey, Effects, Fate, Instance, Offer, Program, Release, Scratch, Store, Turn,
-    hops,
+    Change, CorrelationKey, Effects, Fate, Instance, Offer, Orchestrations, Program, Release,
+    Scratch, Store, Turn, hops,
 };
 use crate::{Error, ErrorKind, Message};
 
@@ -55,11 +55,18 @@ impl Stepper {
 
     /// Offers `message` to one orchestration.
     #[inline]
-    pub fn deliver(&mut self, program: &Program, message: &Message<'_>, now: Timestamp) -> Fate {
-        let converted = match self.admit(program, message) {
-            Ok(converted) => converted,
+    pub fn deliver(
+        &mut self,
+        orchestrations: &Orchestrations,
+        name: &str,
+        message: &Message<'_>,
+        now: Timestamp,
+    ) -> Fate {
+        let program = orchestrations.program(name);
+        let (program, converted) = match program.and_then(|it| Ok((it, self.admit(it, message)?))) {
+            Ok(admitted) => admitted,
             Err(error) => {
-                let suspension = Suspension::new(program.name(), Some(message), error.clone());
+                let suspension = Suspension::new(name, Some(message), error.clone());
                 self.duties.suspensions.push_back((0, suspension));
                 return Fate::Suspended(error);
             }
@@ -68,7 +75,6 @@ impl Stepper {
         program.offer(message, &mut self.offer);
         self.keys.wanted.clear();
         self.keys.wanted.extend(self.offer.keys());
-        let name = program.name();
         loop {
             let mut transaction = Transaction::begin(&self.shared.table, &mut self.keys);
             let turn = Turn {
@@ -124,20 +130,30 @@ impl Stepper {
 
     /// Runs the time-out of the instance at `key`, if that is due. One that has failed is tried
     /// again only if it is that of the instance `retry`.
-    pub fn time_out(&mut self, key: CorrelationKey, retry: Option<Uuid>, now: Timestamp) {
-        let shared = Arc::clone(&self.shared);
+    pub fn time_out(
+        &mut self,
+        orchestrations: &Orchestrations,
+        key: CorrelationKey,
+        retry: Option<Uuid>,
+        now: Timestamp,
+    ) {
         self.on_instance(key, |instance, store| {
             let is_meant = retry.map_or(!instance.is_suspended(), |id| id == instance.id());
-            is_meant.then(|| shared.orchestrations.time_out(instance, now, store))
+            is_meant.then(|| orchestrations.time_out(instance, now, store))
         });
     }
 
     /// Ends `instance` if it is still running, and says whether it was.
-    pub fn terminate(&mut self, instance: &Instance, reason: impl Fn(&Instance) -> Error) -> bool {
-        let shared = Arc::clone(&self.shared);
+    pub fn terminate(
+        &mut self,
+        orchestrations: &Orchestrations,
+        instance: &Instance,
+        why: &str,
+    ) -> bool {
+        let reason = |it: &Instance| Error::new(ErrorKind::Abandoned, format!("{why}: {it}"));
         self.on_instance(table::address(instance), |current, _| {
             (current.id() == instance.id()).then(|| {
-                let mut effects = shared.orchestrations.terminate(current);
+                let mut effects = orchestrations.terminate(current);
                 match &mut effects.release {
                     Some(release) => *release = Release::Suspended(reason(current)),
                     None => effects.fate = Fate::Suspended(reason(current)),

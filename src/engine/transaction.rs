@@ -130,8 +130,9 @@ impl<'a> Transaction<'a> {
         let held = message.filter(|_| effects.fate == Fate::Held);
         let held = held.map(|message| table.arrival(message));
         let deadline = after.and_then(Instance::deadline);
-        let is_new =
-            deadline.is_some() && deadline != before.instance().and_then(Instance::deadline);
+        // A time-out has used up its timer, whatever the new deadline is.
+        let is_new = deadline.is_some()
+            && (message.is_none() || deadline != before.instance().and_then(Instance::deadline));
         table.unlock(home, |slot| {
             slot.content = after.cloned().map_or(Content::Empty, Content::Home);
             if effects.release.is_some() {

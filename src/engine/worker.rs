@@ -9,7 +9,7 @@ use super::stepper::Stepper;
 use super::table::{self, lock};
 use super::{Event, Shared, Suspension};
 use crate::context::{Value, system};
-use crate::orchestration::{Fate, Instance, unclaimed};
+use crate::orchestration::{Fate, Instance, Orchestrations, unclaimed};
 use crate::{Error, ErrorKind, Message, Outcome, Published, router};
 
 /// Routes inputs and runs the steps that they cause. Make one for each thread with
@@ -33,6 +33,8 @@ struct Dispatcher {
 /// Turns what the router has matched into what has been taken.
 struct Settler {
     shared: Arc<Shared>,
+    /// Those of the latest version of the app that this worker has seen.
+    orchestrations: Orchestrations,
     stepper: Stepper,
     /// Matches failed messages.
     reporter: router::Worker,
@@ -47,6 +49,7 @@ impl Worker {
             dispatcher: Dispatcher {
                 outbound: shared.router.worker(),
                 settler: Settler {
+                    orchestrations: Orchestrations::new(&shared.router, &shared.registry),
                     stepper: Stepper::new(Arc::clone(&shared)),
                     reporter: shared.router.worker(),
                     fates: Vec::new(),
@@ -96,11 +99,13 @@ impl Worker {
 
     /// Runs the time-outs that are due at `now`, the earliest first.
     pub fn expire(&mut self, now: Timestamp, mut handle: impl FnMut(Event<'_>)) {
-        self.dispatcher.adopt_orphans();
-        self.dispatcher.drain(now, &mut handle);
+        self.dispatcher.catch_up(now, &mut handle);
         loop {
             let Settler {
-                shared, stepper, ..
+                shared,
+                orchestrations,
+                stepper,
+                ..
             } = &mut self.dispatcher.settler;
             if stepper.duties.timers.is_empty() {
                 stepper.duties.timers = shared.table.take_due(now);
@@ -108,7 +113,7 @@ impl Worker {
             let Some((_, home)) = stepper.duties.timers.pop() else {
                 return;
             };
-            stepper.time_out(home, None, now);
+            stepper.time_out(orchestrations, home, None, now);
             self.dispatcher.drain(now, &mut handle);
         }
     }
@@ -121,18 +126,17 @@ impl Worker {
         now: Timestamp,
         mut handle: impl FnMut(Event<'_>),
     ) {
+        self.dispatcher.catch_up(now, &mut handle);
         let Settler {
-            shared, stepper, ..
+            orchestrations,
+            stepper,
+            ..
         } = &mut self.dispatcher.settler;
-        stepper.deep_messages = 0;
         let name = &suspension.orchestration;
-        match (
-            &suspension.message,
-            shared.orchestrations.get(name),
-            &suspension.instance,
-        ) {
-            (Some(message), Some(program), _) => {
-                if let Some(error) = unclaimed([&stepper.deliver(program, message, now)], false) {
+        match (&suspension.message, &suspension.instance) {
+            (Some(message), _) => {
+                let fate = stepper.deliver(orchestrations, name, message, now);
+                if let Some(error) = unclaimed([&fate], false) {
                     handle(Event::Suspended(Suspension::new(
                         name,
                         Some(message),
@@ -140,10 +144,16 @@ impl Worker {
                     )));
                 }
             }
-            (None, _, Some(instance)) => {
-                stepper.time_out(table::address(instance), Some(instance.id()), now);
+            (None, Some(instance)) => {
+                stepper.time_out(
+                    orchestrations,
+                    table::address(instance),
+                    Some(instance.id()),
+                    now,
+                );
             }
-            _ => handle(Event::Suspended(suspension.clone())),
+            // The instance has ended, and left nothing to resume.
+            (None, None) => {}
         }
         self.dispatcher.drain(now, &mut handle);
     }
@@ -152,8 +162,10 @@ impl Worker {
     /// a suspension for each message that it held, or if there are none, one for itself.
     pub fn terminate(&mut self, instance: &Instance, mut handle: impl FnMut(Event<'_>)) -> bool {
         let settler = &mut self.dispatcher.settler;
-        let reason = |it: &Instance| Error::new(ErrorKind::Abandoned, format!("terminated: {it}"));
-        let was_running = settler.stepper.terminate(instance, reason);
+        let was_running =
+            settler
+                .stepper
+                .terminate(&settler.orchestrations, instance, "terminated");
         settler.tell(&mut handle);
         was_running
     }
@@ -161,18 +173,19 @@ impl Worker {
     /// Terminates every instance, as when there is no more input. Their messages are suspended in
     /// the order that they arrived.
     pub fn close(&mut self, now: Timestamp, mut handle: impl FnMut(Event<'_>)) {
-        self.dispatcher.adopt_orphans();
-        self.dispatcher.drain(now, &mut handle);
-        let settler = &mut self.dispatcher.settler;
-        let reason = |it: &Instance| {
-            Error::new(ErrorKind::Abandoned, format!("still open at the end: {it}"))
-        };
-        for instance in settler.shared.table.instances() {
-            settler.stepper.terminate(&instance, reason);
+        self.dispatcher.catch_up(now, &mut handle);
+        let Settler {
+            shared,
+            orchestrations,
+            stepper,
+            ..
+        } = &mut self.dispatcher.settler;
+        for instance in shared.table.instances() {
+            stepper.terminate(orchestrations, &instance, "still open at the end");
         }
-        let suspensions = settler.stepper.duties.suspensions.make_contiguous();
+        let suspensions = stepper.duties.suspensions.make_contiguous();
         suspensions.sort_by_cached_key(|&(arrival, _)| arrival);
-        settler.tell(&mut handle);
+        self.dispatcher.settler.tell(&mut handle);
     }
 }
 
@@ -214,17 +227,28 @@ impl Dispatcher {
         }
     }
 
-    /// Takes on what workers that were dropped in a panic had left to do.
-    fn adopt_orphans(&mut self) {
+    /// Takes up the current app, and does what workers that were dropped in a panic had left to do.
+    fn catch_up(&mut self, now: Timestamp, handle: &mut dyn FnMut(Event<'_>)) {
+        self.settler.refresh();
         let Settler {
             shared, stepper, ..
         } = &mut self.settler;
         stepper.deep_messages = 0;
         stepper.duties.adopt(&mut lock(&shared.orphans));
+        self.drain(now, handle);
     }
 }
 
 impl Settler {
+    fn refresh(&mut self) {
+        let Shared {
+            router, registry, ..
+        } = &*self.shared;
+        if !self.orchestrations.are_of(&router.compiled()) {
+            self.orchestrations = Orchestrations::new(router, registry);
+        }
+    }
+
     /// Offers a message to the orchestrations among its subscribers, and tells what became of it.
     #[inline]
     fn settle(
@@ -233,7 +257,7 @@ impl Settler {
         now: Timestamp,
         handle: &mut dyn FnMut(Event<'_>),
     ) {
-        if !self.shared.orchestrations.is_empty() && self.offer(&mut outcome, now) {
+        if self.offer(&mut outcome, now) {
             self.report_failure(&mut outcome, now);
         }
         handle(Event::Outcome(outcome));
@@ -249,9 +273,13 @@ impl Settler {
         let earlier = self.stepper.duties.suspensions.len();
         self.fates.clear();
         for (at, subscriber) in message.subscribers().enumerate() {
-            let program = self.shared.orchestrations.get(subscriber.name());
-            if let Some(program) = program.filter(|_| subscriber.subscription().is_none()) {
-                let fate = self.stepper.deliver(program, message, now);
+            if subscriber.is_orchestration() {
+                if !self.orchestrations.are_of(message.app()) {
+                    self.refresh();
+                }
+                let fate =
+                    self.stepper
+                        .deliver(&self.orchestrations, subscriber.name(), message, now);
                 self.fates.push((at, fate));
             }
         }

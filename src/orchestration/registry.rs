@@ -14,7 +14,7 @@ use super::{
     Change, CorrelationKey, Definition, Effects, Fate, Instance, Next, Orchestration, Release,
     Step, Store,
 };
-use crate::router::BoxError;
+use crate::router::{BoxError, Compiled};
 use crate::{App, Error, ErrorKind, Message, Router};
 
 /// An [`Orchestration`] with its state's type put out of sight.
@@ -78,7 +78,10 @@ impl fmt::Debug for Registry {
 ///
 /// This is for building a message box. To run them in memory, use an [`Engine`](crate::Engine).
 #[derive(Clone)]
-pub struct Orchestrations(Arc<AHashMap<String, Program>>);
+pub struct Orchestrations {
+    app: Arc<Compiled>,
+    programs: Arc<AHashMap<String, Program>>,
+}
 
 impl Orchestrations {
     /// The router's convoys, and those of the registry that were [declared](Registry::declare) in
@@ -101,18 +104,19 @@ impl Orchestrations {
             };
             Some((name.clone(), program))
         };
-        Orchestrations(Arc::new((0..app.plans.len()).filter_map(program).collect()))
+        let programs = Arc::new((0..app.plans.len()).filter_map(program).collect());
+        Orchestrations { app, programs }
     }
 
     /// Whether there are none.
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.programs.is_empty()
     }
 
     /// Whether the subscriber of this name is one of them. An imported orchestration is not, until
     /// one of them takes its place.
     pub fn contains(&self, name: &str) -> bool {
-        self.0.contains_key(name)
+        self.programs.contains_key(name)
     }
 
     /// The keys under which `message` could find or start an instance of the named orchestration.
@@ -193,13 +197,15 @@ impl Orchestrations {
         }
     }
 
+    /// Whether they are those of this version of the app.
     #[inline]
-    pub(crate) fn get(&self, name: &str) -> Option<&Program> {
-        self.0.get(name)
+    pub(crate) fn are_of(&self, app: &Arc<Compiled>) -> bool {
+        Arc::ptr_eq(&self.app, app)
     }
 
-    fn program(&self, name: &str) -> Result<&Program, Error> {
-        self.get(name).ok_or_else(|| {
+    #[inline]
+    pub(crate) fn program(&self, name: &str) -> Result<&Program, Error> {
+        self.programs.get(name).ok_or_else(|| {
             let text = format!("no orchestration or convoy named {name} is registered");
             Error::new(ErrorKind::Unsupported, text)
         })
@@ -220,6 +226,6 @@ impl Orchestrations {
 
 impl fmt::Debug for Orchestrations {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_set().entries(self.0.keys()).finish()
+        f.debug_set().entries(self.programs.keys()).finish()
     }
 }

@@ -125,10 +125,12 @@ impl Published<'_> {
         self.matched.iter().map(|&matched| match matched {
             Matched::App(at) => Subscriber {
                 name: &self.app.subscribers[at as usize],
+                is_orchestration: at as usize + self.app.plans.len() >= self.app.subscribers.len(),
                 matched,
             },
             Matched::Added { name, .. } => Subscriber {
                 name: &self.names[name.range()],
+                is_orchestration: false,
                 matched,
             },
         })
@@ -143,6 +145,11 @@ impl Published<'_> {
     /// [`Engine`](crate::Engine) knows that.
     pub fn refusal(&self) -> Option<&Error> {
         self.refusal.as_ref()
+    }
+
+    /// The version of the app that matched it.
+    pub(crate) fn app(&self) -> &Arc<Compiled> {
+        &self.app
     }
 
     /// The failed message that tells of the refusal, if the port that it came through publishes those.
@@ -196,6 +203,7 @@ impl fmt::Debug for Published<'_> {
 #[derive(Clone, Copy)]
 pub struct Subscriber<'a> {
     name: &'a str,
+    is_orchestration: bool,
     pub(super) matched: Matched,
 }
 
@@ -203,6 +211,12 @@ impl<'a> Subscriber<'a> {
     /// Its name.
     pub fn name(&self) -> &'a str {
         self.name
+    }
+
+    /// Whether it is a convoy or an orchestration written in Rust, which an
+    /// [`Engine`](crate::Engine) delivers to itself. One that is merely imported is not.
+    pub fn is_orchestration(&self) -> bool {
+        self.is_orchestration
     }
 
     /// What `Router::subscribe` returned, if it was added at run time.

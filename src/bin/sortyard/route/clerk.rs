@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use sortyard::{Engine, Error, Message, Outcome};
+use sortyard::{Error, Message, Outcome};
 
 use super::outbox::Outbox;
 use crate::report::{Record, Status, Tally};
@@ -48,19 +48,18 @@ impl Sheet {
 }
 
 /// Whether a convoy is among the subscribers of `outcome`.
-pub fn is_for_convoy(engine: &Engine, outcome: &Outcome<'_>) -> bool {
+pub fn is_for_convoy(outcome: &Outcome<'_>) -> bool {
     let mut subscribers = outcome
         .delivery()
         .into_iter()
         .flat_map(|it| it.subscribers());
-    subscribers.any(|subscriber| engine.runs(subscriber.name()))
+    subscribers.any(|subscriber| subscriber.is_orchestration())
 }
 
 pub struct Clerk<'a> {
     pub lines: Lines,
     pub outbox: Option<&'a Outbox<'a>>,
-    /// Only if the app has convoys.
-    pub engine: Option<&'a Engine>,
+    pub has_convoys: bool,
 }
 
 impl Clerk<'_> {
@@ -70,10 +69,7 @@ impl Clerk<'_> {
     }
 
     pub fn outcome(&self, source: &str, outcome: &Outcome<'_>, sheet: &mut Sheet) {
-        if self
-            .engine
-            .is_some_and(|engine| is_for_convoy(engine, outcome))
-        {
+        if self.has_convoys && is_for_convoy(outcome) {
             sheet.deferred_bytes += outcome.message().body().len() + size_of::<Deferred>() as u64;
             sheet.deferred.push(Deferred {
                 place: sheet.lines.len(),

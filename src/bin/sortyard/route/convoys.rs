@@ -11,7 +11,7 @@ use sortyard::orchestration::Timestamp;
 use sortyard::{Message, Outcome};
 use uuid::Uuid;
 
-use super::clerk::{Clerk, Sheet};
+use super::clerk::{Clerk, Sheet, is_for_convoy};
 use crate::report::{Record, Status};
 
 /// Time stands still, so that a slow machine does not time a convoy out.
@@ -24,7 +24,6 @@ pub struct Convoys<'a> {
 
 /// Reports the engine's events.
 struct Log<'a> {
-    engine: &'a Engine,
     clerk: &'a Clerk<'a>,
     /// Its tally runs on to the end, since a message that was routed may yet be suspended.
     sheet: Sheet,
@@ -39,11 +38,10 @@ struct Log<'a> {
 }
 
 impl<'a> Convoys<'a> {
-    pub fn new(engine: &'a Engine, clerk: &'a Clerk<'a>) -> Convoys<'a> {
+    pub fn new(engine: &Engine, clerk: &'a Clerk<'a>) -> Convoys<'a> {
         Convoys {
             worker: engine.worker(),
             log: Log {
-                engine,
                 clerk,
                 sheet: Sheet::default(),
                 sources: HashMap::new(),
@@ -91,7 +89,7 @@ impl Log<'_> {
 
     fn outcome(&mut self, outcome: &Outcome<'_>) {
         let message = outcome.message();
-        let is_taken = super::clerk::is_for_convoy(self.engine, outcome);
+        let is_taken = is_for_convoy(outcome);
         let (source, index) = match sender(message) {
             Some(convoy) => {
                 let number = self.envelopes.entry(convoy.into()).or_default();

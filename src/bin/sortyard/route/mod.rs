@@ -72,7 +72,7 @@ pub fn run(args: &Args) -> Exit {
     let clerk = Clerk {
         lines,
         outbox: outbox.as_ref(),
-        engine: engine.as_ref(),
+        has_convoys,
     };
     let threads = args
         .threads

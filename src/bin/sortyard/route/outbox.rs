@@ -1,6 +1,6 @@
 //! The folder that `--out` fills.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::fmt::Write as _;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
@@ -16,8 +16,6 @@ pub struct Outbox<'a> {
     folder: &'a Path,
     /// Each send port's file extension, unless it keeps the input's.
     ports: HashMap<String, Option<&'static str>>,
-    /// They keep their messages, and get no files.
-    convoys: HashSet<String>,
 }
 
 impl<'a> Outbox<'a> {
@@ -37,7 +35,6 @@ impl<'a> Outbox<'a> {
             router,
             folder,
             ports: ports.collect(),
-            convoys: app.convoys.iter().map(|it| it.name.value.clone()).collect(),
         })
     }
 
@@ -53,7 +50,8 @@ impl<'a> Outbox<'a> {
             .filter(|_| !is_raw(outcome))
             .map(|_| "xml");
         let mut first_error = None;
-        for subscriber in (message.subscribers()).filter(|it| !self.convoys.contains(it.name())) {
+        // A convoy keeps its messages, and gets no files.
+        for subscriber in (message.subscribers()).filter(|it| !it.is_orchestration()) {
             let (name, port) = (subscriber.name(), self.ports.get(subscriber.name()));
             let extension = xml.map(|xml| port.copied().flatten().unwrap_or(xml));
             let path = self
