@@ -444,7 +444,7 @@ impl<'s> RootReader<'_, 's> {
     /// A path that the schema lacks is still used, since messages are not validated.
     fn follow(&mut self, text: &Located, relative: Path) -> Annotated<'s> {
         let node = match self.notes.tolerate(self.root.find(&relative)) {
-            Some(Lookup::Found(node)) => Some(node),
+            Some(Lookup::Found(node)) => Some(*node),
             Some(Lookup::Missing(reason)) => {
                 self.notes.warn(
                     text.origin.clone(),

@@ -232,7 +232,7 @@ impl QuickPromotion {
                     _ => root.find_by(&relative, loosely)?,
                 };
                 match lookup {
-                    Lookup::Found(node) => found.push((root, node, relative)),
+                    Lookup::Found(node) => found.push((root, *node, relative)),
                     Lookup::Missing(reason) => reasons.push((names_root, reason)),
                     Lookup::Open => reasons.push((
                         names_root,

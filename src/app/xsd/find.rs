@@ -96,7 +96,7 @@ impl<'s> Children<'s> {
 
 /// The outcome of following a path through a schema.
 pub(crate) enum Lookup<'s> {
-    Found(Selected<'s>),
+    Found(Box<Selected<'s>>),
     /// The path leads into `xs:any`, or an element with no type, where anything may be.
     Open,
     /// The schema has no such node. The text says which step fails and what is there instead.
@@ -190,14 +190,14 @@ impl<'s> Element<'s> {
             }
             _ => (None, content.value, element.default()),
         };
-        Ok(Lookup::Found(Selected {
+        Ok(Lookup::Found(Box::new(Selected {
             elements,
             order,
             attribute,
             repeating,
             value,
             default,
-        }))
+        })))
     }
 }
 

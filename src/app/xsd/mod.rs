@@ -22,7 +22,7 @@ pub(crate) use annotations::Annotations;
 pub(crate) use content::Content;
 pub(crate) use find::{Lookup, Selected};
 pub use instance::sample_instance;
-pub(crate) use model::{Attribute, Compositor, Element, Group, Occurs, Particle, Wildcard};
+pub(crate) use model::{Attribute, Compositor, Element, Occurs, Particle, Wildcard};
 pub(crate) use set::{Schema, Schemas};
 pub(crate) use simple::SimpleType;
 pub(crate) use template::template;

@@ -1,5 +1,7 @@
 //! Which messages a filter may match, out of those that the app's ports can publish.
 
+use std::borrow::Cow;
+
 use ahash::{AHashMap, AHashSet};
 
 use crate::catalog::TypeId;
@@ -90,13 +92,15 @@ impl<'c> Names<'c> {
     }
 
     /// The places of the names that pass `==` or `in`; `None` for any other test.
-    fn passing(&self, test: &Test, compare: Compare) -> Option<Vec<usize>> {
+    fn passing(&self, test: &Test, compare: Compare) -> Option<Places<'static>> {
         let names = test
             .op
             .choices()?
             .iter()
             .filter_map(|constant| constant.value().as_str());
-        Some(names.flat_map(|name| self.find(name, compare)).collect())
+        Some(ordered(
+            names.flat_map(|name| self.find(name, compare)).collect(),
+        ))
     }
 }
 
@@ -137,18 +141,20 @@ impl<'c> Sources<'c> {
         );
         let mut promoters = AHashMap::<_, Vec<_>>::new();
         for (TypeId(place), kind) in catalog.types() {
-            for id in kind.bindings[..kind.read]
+            let promoted = kind.bindings[..kind.read]
                 .iter()
-                .filter_map(|binding| binding.property())
-            {
-                match kind.envelope.is_some()
-                    || inlets
-                        .all
-                        .iter()
-                        .any(|inlet| inlet.receiver.has_header(TypeId(place)))
-                {
-                    true => ambient.extend([id]),
-                    false => promoters.entry(id).or_default().push(place as usize),
+                .filter_map(|binding| binding.property());
+            let is_header = || {
+                inlets
+                    .all
+                    .iter()
+                    .any(|inlet| inlet.receiver.has_header(TypeId(place)))
+            };
+            if kind.envelope.is_some() || is_header() {
+                ambient.extend(promoted);
+            } else {
+                for id in promoted.collect::<AHashSet<_>>() {
+                    promoters.entry(id).or_default().push(place as usize);
                 }
             }
         }
@@ -171,8 +177,9 @@ impl<'c> Sources<'c> {
         for (&TypeId(place), promoted) in &made {
             for &id in promoted {
                 let types = promoters.entry(id).or_default();
-                let at = types.partition_point(|&other| other < place as usize);
-                types.insert(at, place as usize);
+                if let Err(at) = types.binary_search(&(place as usize)) {
+                    types.insert(at, place as usize);
+                }
             }
         }
         let of_port = |port: &'c crate::app::ReceivePort| {
@@ -232,12 +239,17 @@ impl<'c> Sources<'c> {
         let types = narrow(filter.expr.shape(false), &|test| match test.property {
             system::MESSAGE_TYPE => self.type_names.passing(test, filter.compare),
             id if self.is_promoted(id, Class::Unknown) => None,
-            id => Some(self.promoters.get(&id).cloned().unwrap_or_default()),
+            id => Some(
+                self.promoters
+                    .get(&id)
+                    .map_or(&[][..], Vec::as_slice)
+                    .into(),
+            ),
         });
         let types = types.unwrap_or_else(|| (0..catalog.types().count()).collect());
         let types = types
-            .into_iter()
-            .map(|place| TypeId(place as u32))
+            .iter()
+            .map(|&place| TypeId(place as u32))
             .filter(|&id| self.is_published(id));
 
         let ports = narrow(filter.expr.shape(false), &|test| {
@@ -439,21 +451,26 @@ impl<'c> Sources<'c> {
 /// The only items for which `shape` can hold, given those for which a test can; `None` is all.
 ///
 /// It keeps the work for a filter in step with what that filter names, however large the app.
-fn narrow(shape: Shape, of_test: &impl Fn(&Test) -> Option<Vec<usize>>) -> Option<Vec<usize>> {
-    let mut items = match shape {
-        Shape::Always(truth) => (!truth).then(Vec::new),
+fn narrow<'p>(shape: Shape, of_test: &impl Fn(&Test) -> Option<Places<'p>>) -> Option<Places<'p>> {
+    match shape {
+        Shape::Always(truth) => (!truth).then(Places::default),
         Shape::Clause(clause) => of_test(clause.test).filter(|_| !clause.negated),
         Shape::All(parts) => parts
             .iter()
             .filter_map(|part| narrow(part, of_test))
-            .min_by_key(Vec::len),
-        Shape::Any(parts) => parts
-            .iter()
-            .map(|part| narrow(part, of_test))
-            .collect::<Option<Vec<_>>>()
-            .map(|all| all.concat()),
-    }?;
-    items.sort_unstable();
-    items.dedup();
-    Some(items)
+            .min_by_key(|places| places.len()),
+        Shape::Any(parts) => {
+            let each: Option<Vec<_>> = parts.iter().map(|part| narrow(part, of_test)).collect();
+            Some(ordered(each?.concat()))
+        }
+    }
+}
+
+/// Places in a list, in order and each once.
+type Places<'p> = Cow<'p, [usize]>;
+
+fn ordered(mut places: Vec<usize>) -> Places<'static> {
+    places.sort_unstable();
+    places.dedup();
+    places.into()
 }
