@@ -92,7 +92,10 @@ impl<'a> Parser<'a> {
     fn nested(&mut self, at: Token<'_>, inner: fn(&mut Self) -> Parsed<Expr>) -> Parsed<Expr> {
         if self.depth == self.nesting {
             let limit = self.nesting;
-            let message = format!("the filter is nested deeper than the limit of {limit}");
+            let message = format!(
+                "the filter is nested deeper than the limit of {limit}; `limits.filter_nesting` raises it, up to {}",
+                super::Filter::MAX_NESTING
+            );
             return Err(self.error(at, message));
         }
         self.depth += 1;

@@ -10,7 +10,7 @@ use super::screen::avx512;
 use super::search::Search;
 use super::sync::Ordering;
 use super::{Index, Shared, SubscriptionId};
-use crate::context::Context;
+use crate::context::{Context, Schema};
 
 /// One thread's scratch space for matching. Between calls it holds back no subscription.
 ///
@@ -43,6 +43,11 @@ impl<T> Matcher<T> {
             },
             claims: Vec::new(),
         }
+    }
+
+    /// The schema of the index's filters.
+    pub fn schema(&self) -> &Schema {
+        self.index.schema()
     }
 
     /// Reports each subscription that `context` matches, once, in order of subscription.

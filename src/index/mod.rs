@@ -52,6 +52,7 @@ mod token;
 #[allow(unsafe_code)]
 mod writer;
 
+use std::convert::Infallible;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -187,6 +188,15 @@ impl<T> Index<T> {
     /// Other changes wait meanwhile, so `change` must reach the index only through its argument
     /// and [`Matcher::for_each_match`], which sees it as it was before the batch.
     pub fn batch<R>(&self, change: impl FnOnce(&mut Batch<'_, T>) -> R) -> R {
+        let Ok(result) = self.try_batch(|batch| Ok::<R, Infallible>(change(batch)));
+        result
+    }
+
+    /// As [`Index::batch`]; if `change` fails, none of its changes is made.
+    pub fn try_batch<R, E>(
+        &self,
+        change: impl FnOnce(&mut Batch<'_, T>) -> Result<R, E>,
+    ) -> Result<R, E> {
         let mut batch = Batch {
             schema: self.schema(),
             writer: lock(&self.0.writer),
@@ -194,6 +204,9 @@ impl<T> Index<T> {
         };
         let result = change(&mut batch);
         batch.is_open = false;
+        if result.is_err() {
+            batch.writer.undo();
+        }
         let orphans = batch.writer.commit();
         // A payload's destructor may use the index, so the lock goes first.
         drop(batch);
@@ -240,30 +253,22 @@ impl<T> Index<T> {
     ///
     /// # Panics
     /// If `convert` gives a filter whose schema is not `schema`.
-    pub fn migrate<E>(
+    pub fn migrate(
         &self,
         schema: &Schema,
-        mut convert: impl FnMut(&Filter, &T) -> Result<Option<(Filter, T)>, E>,
-    ) -> Result<Index<T>, E> {
+        mut convert: impl FnMut(SubscriptionId, &Filter, &T) -> Option<(Filter, T)>,
+    ) -> Index<T> {
         let next = Index::new(schema);
         next.batch(|batch| {
-            let mut result = Ok(());
-            self.inspect(
-                |writer| writer.links().collect(),
-                |record, filter| {
-                    if result.is_ok() {
-                        result = convert(&filter, record.payload()).map(|kept| {
-                            if let Some((filter, payload)) = kept {
-                                batch.add(record.id(), &filter, record.is_once(), payload);
-                            }
-                        });
-                    }
-                },
-            );
+            let carry = |record: Record<'_, T>, filter| {
+                if let Some((filter, payload)) = convert(record.id(), &filter, record.payload()) {
+                    batch.add(record.id(), &filter, record.is_once(), payload);
+                }
+            };
+            self.inspect(|writer| writer.links().collect(), carry);
             batch.writer.succeed(&lock(&self.0.writer));
-            result
-        })?;
-        Ok(next)
+        });
+        next
     }
 
     /// Visits the chosen records in order, without the lock.

@@ -160,7 +160,7 @@ impl<'a> Step<'a> {
         }
     }
 
-    /// Compares a single value with a short constant, with no branch on the operator or the result.
+    /// Compares a single value with a constant, with no branch on the operator or the result.
     #[inline(always)]
     fn holds_quickly(self, event: &Event) -> bool {
         // For each opcode up to `SPAN`, whether it takes a value below, at and above the constant.
@@ -179,9 +179,13 @@ impl<'a> Step<'a> {
         let constant = join(word(0), select_unpredictable(is_span, 0, word(1)));
         let top = select_unpredictable(is_span, join(word(1), 0), u128::MAX);
         let side = u8::from(value >= constant) + u8::from(value > constant);
-        let passes = (TAKES[opcode as usize] >> side & 1 == 1)
+        let mut passes = (TAKES[opcode as usize] >> side & 1 == 1)
             & (value <= top)
             & ((opcode != EQUAL) | (held.start.len == len));
+        if len > Short::MOST && passes && is_present {
+            let rest = event.datum(held).words[2..].iter().zip(&self.words[3..]);
+            passes = rest.fold(0, |differs, (a, b)| differs | (a ^ b)) == 0;
+        }
         ((passes & is_present) != self.negated()) & (is_present | (opcode == EXISTS))
     }
 
@@ -337,7 +341,7 @@ impl Compiler<'_> {
         let property = &self.schema[test.property];
         let is_quick = match opcode {
             EXISTS => true,
-            EQUAL => !property.many && len <= Short::MOST,
+            EQUAL => !property.many,
             // The order of long strings and of NaN needs more than two words.
             ..=SPAN => !property.many && !matches!(property.kind, Type::String | Type::Double),
             _ => false,

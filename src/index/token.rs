@@ -84,7 +84,9 @@ impl Tokens {
     pub fn equal(&self, attribute: Attribute, start: Short, rest: &[u64]) -> u64 {
         let mut hasher = self.start(attribute, (0, start.len));
         hasher.write_u128(bytemuck::cast(start.words));
-        rest.iter().for_each(|&word| hasher.write_u64(word));
+        if !rest.is_empty() {
+            hasher.write(bytemuck::cast_slice(rest));
+        }
         self.finish(&hasher)
     }
 

@@ -10,12 +10,11 @@ use uuid::Uuid;
 use super::compile::Inlet;
 use super::outcome::{Matched, Outcome, Published};
 use super::receive::Options;
-use super::subscriptions::Target;
+use super::subscriptions::Matching;
 use super::tray::{Given, Lender, Listing, Row, Tray};
 use super::{Compiled, Router, failed};
 use crate::catalog::Catalog;
-use crate::context::{Context, Message, PropertyId, Role, Slot, Span, Stored, Value, system};
-use crate::index::Matcher;
+use crate::context::{Context, Message, PropertyId, Role, Slot, Stored, Value, system};
 use crate::pipeline::{Disassembler, Format, Keep, Layers, Note, Place, Receiver, Typing};
 use crate::{Error, ErrorKind};
 
@@ -24,9 +23,9 @@ use crate::{Error, ErrorKind};
 /// The messages that it hands out borrow it and the input, and nothing is allocated for them.
 pub struct Worker {
     router: Router,
-    generation: u64,
+
     app: Arc<Compiled>,
-    matcher: Matcher<Target>,
+    matching: Matching,
     disassembler: Disassembler,
     layers: Layers,
     tray: Tray,
@@ -66,10 +65,9 @@ const MESSAGE_STRIDE: u128 = 0x2360_ed05_1fc6_5da4_4385_df64_9fcc_f645;
 
 impl Worker {
     pub(super) fn new(router: Router) -> Worker {
-        let (generation, app) = router.shared.current();
+        let (matching, app) = Matching::new(&router.shared);
         Worker {
-            generation,
-            matcher: app.index.matcher(),
+            matching,
             disassembler: Disassembler::new(app.app.limits, router.level),
             layers: Layers::default(),
             tray: Tray::default(),
@@ -91,7 +89,7 @@ impl Worker {
         self.tray.clear();
         let message = message.to_schema(&self.app.catalog.schema)?;
         let (context, Tray { matched, names, .. }) = (message.context(), &mut self.tray);
-        list_subscribers(&mut self.matcher, context, matched, names);
+        self.matching.list(context, matched, names);
         let addressee = context
             .promoted()
             .find(|&(id, _)| id == system::SP_TRANSPORT_ID);
@@ -120,7 +118,7 @@ impl Worker {
     /// Takes up the router's app, if it has been replaced.
     #[inline]
     fn refresh(&mut self) {
-        if self.generation != self.router.shared.generation() {
+        if self.matching.is_stale() {
             *self = Worker::new(self.router.clone());
         }
     }
@@ -360,7 +358,7 @@ impl Worker {
             &self.layers.text,
             input,
         );
-        list_subscribers(&mut self.matcher, &context, matched, names)
+        self.matching.list(&context, matched, names)
     }
 
     fn run_hook(&mut self, row: &mut Row, given: &Given<'_>) -> Result<(), Error> {
@@ -411,29 +409,6 @@ impl Worker {
             .copy_into(&mut self.tray.slots, &mut self.layers.text);
         start..self.tray.slots.len()
     }
-}
-
-/// Appends the subscribers of `context` to `matched`, each once, and gives their range.
-#[inline]
-fn list_subscribers(
-    matcher: &mut Matcher<Target>,
-    context: &Context<'_>,
-    matched: &mut Vec<Matched>,
-    names: &mut String,
-) -> Range<usize> {
-    let start = matched.len();
-    matcher.for_each_match(context, |id, target| match *target {
-        Target::App { subscriber, .. } => {
-            if !matches!(matched[start..], [.., Matched::App(last)] if last == subscriber) {
-                matched.push(Matched::App(subscriber));
-            }
-        }
-        Target::Added(ref name) => matched.push(Matched::Added {
-            id,
-            name: Span::append(names, name),
-        }),
-    });
-    start..matched.len()
 }
 
 impl fmt::Debug for Worker {

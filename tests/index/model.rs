@@ -54,11 +54,21 @@ pub fn check(mut index: Index<Arc<()>>, pick: Pick<'_>, steps: usize) {
             }
             // Rebuilds every filter from its compiled form, through text.
             10 if pick(8) == 7 => {
-                let copy = |filter: &Filter, payload: &Arc<()>| {
-                    Ok::<_, ()>(Some((filter.to_schema(&schema).unwrap(), payload.clone())))
-                };
-                index = index.migrate(&schema, copy).unwrap();
+                index = index.migrate(&schema, |_, filter, payload| {
+                    Some((filter.to_schema(&schema).unwrap(), payload.clone()))
+                });
                 matcher = index.matcher();
+            }
+            // A batch that fails must leave no trace.
+            11 if pick(4) == 3 => {
+                let failed = index.try_batch(|batch| {
+                    for filter in filters(pick, &schema) {
+                        let added = batch.subscribe(filter, payload.clone());
+                        batch.unsubscribe(model.get(pick(model.len() + 1)).map_or(added, |e| e.id));
+                    }
+                    Err::<(), ()>(())
+                });
+                assert!(failed.is_err());
             }
             choice => {
                 let context = random::context(pick, &schema);

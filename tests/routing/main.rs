@@ -2,6 +2,7 @@
 
 mod app_file;
 mod batches;
+mod changes;
 mod memory;
 mod pool;
 mod ports;
