@@ -31,6 +31,7 @@ pub use explain::{Explanation, Verdict};
 pub use outcome::{Failure, Outcome, Published, Subscriber};
 pub use pool::{Input, Pool, PoolBuilder, PoolReport};
 pub use receive::{Outcomes, Reading, Receive, Stream};
+pub use subscriptions::Changes;
 use subscriptions::Shared;
 pub use worker::Worker;
 
