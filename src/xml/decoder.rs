@@ -291,6 +291,10 @@ impl Rewriter {
     }
 
     fn append(&mut self, mut chunk: &[u8], last: bool, out: &mut Vec<u8>) {
+        if self.decoder.encoding().is_single_byte() && chunk.is_ascii() {
+            // Many systems declare ASCII or Latin-1 for what a copy converts five times faster.
+            return out.extend_from_slice(chunk);
+        }
         loop {
             // Room for the usual case; the worst is three times as much, and takes more rounds.
             let start = out.len();

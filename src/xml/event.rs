@@ -59,8 +59,9 @@ pub struct StartTag<'a> {
     pub(super) name: Name,
     /// After the `>`.
     pub(super) end: usize,
-    /// Without the namespace declarations.
-    pub(super) attributes: &'a [RawAttribute],
+    /// Without the namespace declarations. Copying a slice out of the vector would have to wait for
+    /// the store that has just set its length.
+    pub(super) attributes: &'a Vec<RawAttribute>,
     /// Where the end tag is, if it has been checked and only verbatim text comes before it.
     pub(super) leaf_end: Option<usize>,
     pub(super) binding: BindingId,

@@ -13,6 +13,9 @@ unsafe extern "C" {
         steps: *const *const c_char,
         count: usize,
     ) -> *const c_char;
+    fn pugi_compile(xpath: *const c_char) -> *mut c_void;
+    fn pugi_free_query(query: *mut c_void);
+    fn pugi_evaluate(document: *const c_void, query: *const c_void) -> *const c_char;
     fn pugi_select(
         document: *const c_void,
         steps: *const *const c_char,
@@ -36,6 +39,24 @@ impl Path {
             pointers: steps.iter().map(|step| step.as_ptr()).collect(),
             _steps: steps,
         }
+    }
+}
+
+/// The same path as a compiled XPath.
+pub struct Query(*mut c_void);
+
+impl Query {
+    pub fn new(steps: &[String]) -> Self {
+        let xpath = CString::new(format!("/*/{}", steps.join("/"))).unwrap();
+        // SAFETY: it is a C string, and XML names joined so make a valid XPath.
+        Self(unsafe { pugi_compile(xpath.as_ptr()) })
+    }
+}
+
+impl Drop for Query {
+    fn drop(&mut self) {
+        // SAFETY: it came from `pugi_compile` and is not used again.
+        unsafe { pugi_free_query(self.0) }
     }
 }
 
@@ -74,6 +95,15 @@ impl Document {
                     take(CStr::from_ptr(value).to_bytes());
                 }
             }
+        }
+    }
+
+    /// The first value that the query selects.
+    pub fn evaluate(&self, query: &Query) -> Option<&[u8]> {
+        // SAFETY: both are live, and the result is as for `select`.
+        unsafe {
+            let value = pugi_evaluate(self.0, query.0);
+            (!value.is_null()).then(|| CStr::from_ptr(value).to_bytes())
         }
     }
 

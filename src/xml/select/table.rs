@@ -23,10 +23,17 @@ impl<T> Default for Table<T> {
 impl<T> Table<T> {
     #[inline(always)]
     pub(super) fn get(&self, key: &[u8]) -> Option<&T> {
-        match self {
-            Table::Few(entries) => entries.iter().find(|e| same(&e.0, key)).map(|e| &e.1),
-            Table::Many(map) => get_hashed(map, key),
+        let entries = match self {
+            Table::Few(entries) => entries,
+            Table::Many(map) => return get_hashed(map, key),
+        };
+        // An adapter would not be inlined here.
+        for (known, value) in entries {
+            if same(known, key) {
+                return Some(value);
+            }
         }
+        None
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -161,9 +168,10 @@ impl<T: Copy> Names<T> {
         namespace: impl Fn() -> &'n [u8],
     ) -> Option<T> {
         let namespaces = self.by_local.get(local)?;
-        namespaces
-            .any
-            .or_else(|| *namespaces.by_uri.get(namespace())?)
+        match namespaces.any {
+            None => *namespaces.by_uri.get(namespace())?,
+            any => any,
+        }
     }
 
     /// Calls `found` for each test that the name passes. The namespace is asked for only if needed.

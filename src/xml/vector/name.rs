@@ -1,5 +1,7 @@
 //! Names, as bit masks.
 
+use xmlparser::XmlCharExt;
+
 use super::simd::{Block, Simd};
 use super::window::array;
 use crate::xml::chars;
@@ -84,13 +86,44 @@ pub(super) fn common_len<S: Simd>(simd: S, a: &Block, b: &Block, len: usize) -> 
 }
 
 /// Where the local name is in `name`, and where that ends, given the `ends` of a whole block.
+/// The name must begin as [`may_start`] says. What follows it is for the caller to check.
 #[inline(always)]
-pub(super) fn divide(name: &[u8; 128], ends: u64) -> (usize, usize) {
+pub(super) fn divide(name: &[u8; 128], ends: u64) -> Option<(usize, usize)> {
     let first = ends.trailing_zeros() as usize;
-    if first < 63 && name[first] == b':' && chars::starts_name(name[first + 1]) {
+    let (local, len) = if first < 63 && name[first] == b':' && may_start(name[first + 1]) {
         (first + 1, second_end(ends, 64))
     } else {
         (0, first)
+    };
+    if name[len].is_ascii() {
+        Some((local, len))
+    } else {
+        divide_beyond_ascii(name)
+    }
+}
+
+#[inline(always)]
+pub(super) fn may_start(byte: u8) -> bool {
+    chars::starts_name(byte) || !byte.is_ascii()
+}
+
+#[inline(never)]
+fn divide_beyond_ascii(name: &[u8; 128]) -> Option<(usize, usize)> {
+    let len = name[..=64]
+        .iter()
+        .position(|&byte| byte.is_ascii() && byte != b':' && !chars::continues_name(byte))?;
+    let whole = str::from_utf8(&name[..len]).ok()?;
+    let is_name = |part: &str| {
+        let mut rest = part.chars();
+        rest.next()
+            .is_some_and(|first| first != ':' && first.is_xml_name_start())
+            && rest.all(|c| c != ':' && c.is_xml_name())
+    };
+    match whole.split_once(':') {
+        Some((prefix, local)) => {
+            (is_name(prefix) && is_name(local)).then_some((prefix.len() + 1, len))
+        }
+        None => is_name(whole).then_some((0, len)),
     }
 }
 

@@ -42,7 +42,7 @@ impl<S: Simd> Qualified<'_, S> {
                 continue;
             }
             let (name, block): (&[u8; 128], _) = (array(window.at(at)), window.block(at));
-            if !chars::starts_name(name[0]) {
+            if !name::may_start(name[0]) {
                 break;
             }
             let ends = simd.mask(
@@ -50,7 +50,7 @@ impl<S: Simd> Qualified<'_, S> {
                 #[inline(always)]
                 |bytes| Kinds::of(simd, bytes).others(),
             );
-            let (local, len) = name::divide(name, ends);
+            let (local, len) = name::divide(name, ends)?;
             let quote = name[len + 1];
             if name[len] != b'=' || !matches!(quote, b'"' | b'\'') {
                 return None;

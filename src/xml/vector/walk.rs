@@ -88,7 +88,7 @@ impl<S: Simd> Walk<'_, S> {
             };
             match *self.window.at(at) {
                 [b'<', b'/', ..] => self.end_tag(at)?,
-                [b'<', first, ..] if chars::starts_name(first) => {
+                [b'<', first, ..] if name::may_start(first) => {
                     let outer_bindings = self.scope.len();
                     let Some(tag) = self.start_tag(at) else {
                         self.scope.truncate(outer_bindings);
@@ -216,7 +216,7 @@ impl<S: Simd> Walk<'_, S> {
         // Only the plain routine adds frames, and never past the limit on depth.
         let (_, frame) = self.stack.top_and_spare()?;
         let ends = name::copy_and_delimit(simd, array(name), &mut frame.name, 64);
-        let (local, len) = name::divide(name, ends);
+        let (local, len) = name::divide(name, ends)?;
         frame.name_len = len;
 
         self.attributes.clear();

@@ -17,10 +17,12 @@ use rivals::Job;
 use sortyard::xml::Level;
 use workload::Workload;
 
+const FAST_PEERS: &[&str] = &["pugixml", "pugi-xpath", "quick-xml", "simdxml"];
+
 /// The ratios shown: a job's speed over the fastest of some others.
 const RATIOS: &[(&str, &str, &[&str])] = &[
-    ("/fastest", "route", &["pugixml", "quick-xml", "simdxml"]),
-    ("avx2/fastest", "avx2", &["pugixml", "quick-xml", "simdxml"]),
+    ("/fastest", "route", FAST_PEERS),
+    ("avx2/fastest", "avx2", FAST_PEERS),
     ("/roxmltree", "route", &["roxmltree"]),
     ("reader/route", "reader", &["route"]),
     ("two/one", "two threads", &["one thread"]),
@@ -80,6 +82,7 @@ fn main() {
                 ("avx2", ours::route(&apps, Level::Avx2)),
                 ("reader", ours::reader(&apps, Level::best())),
                 ("pugixml", rivals::pugixml(workload)),
+                ("pugi-xpath", rivals::pugixml_xpath(workload)),
                 ("quick-xml", rivals::quick_xml(workload)),
                 ("simdxml", rivals::simdxml(workload)),
                 ("roxmltree", rivals::roxmltree(workload)),

@@ -33,7 +33,7 @@ impl Subscription {
             && self
                 .equals
                 .as_ref()
-                .is_none_or(|(path, value)| message.values[*path] == *value)
+                .is_none_or(|(path, value)| message.values.get(*path) == Some(value))
             && self
                 .above
                 .is_none_or(|(path, floor)| message.values[path].parse::<f64>().unwrap() > floor)
@@ -75,6 +75,7 @@ fn compile_app(source: &'static App) -> Routed {
 
     let mut app = app::App::new();
     for path in 0..PATHS {
+        app = app.property(Property::new(format!("Text{path}"), Type::String));
         app = app.property(Property::new(format!("Amount{path}"), Type::Decimal));
     }
     let mut namespaces = Vec::new();
@@ -123,11 +124,7 @@ fn compile_app(source: &'static App) -> Routed {
             if namespace.is_empty() { "" } else { "#" }
         );
         if let Some((path, value)) = equals {
-            filter += &format!(
-                " and {} == '{}'",
-                property(*kind, *path),
-                value.replace('\'', "''")
-            );
+            filter += &format!(" and Text{path} == '{}'", value.replace('\'', "''"));
         }
         if let Some((path, floor)) = above {
             filter += &format!(" and {} > {floor}", property(*kind, *path));
@@ -176,30 +173,28 @@ fn subscriptions(source: &App, decimal: &[Vec<bool>]) -> Vec<Subscription> {
     let mut rng = Rng::with_seed(2);
     let subscription = |index: usize| {
         let message = &source.messages[index % source.messages.len()];
-        let paths = |amounts: bool| {
+        let paths = |amounts: bool| -> Vec<_> {
             (0..message.values.len())
                 .filter(|&path| decimal[message.kind][path] == amounts)
-                .collect::<Vec<_>>()
-        };
-        let value = |path: usize| {
-            if index < 2 * source.messages.len() {
-                message.values[path].clone()
-            } else {
-                format!("other {index}")
-            }
+                .collect()
         };
         // A value that most messages share, such as a version, would send each to most ports.
-        let shared_by = |path: &usize| {
+        let shared_by = |&path: &usize| {
             source
                 .messages
                 .iter()
-                .filter(|other| other.values.get(*path) == Some(&message.values[*path]))
+                .filter(|other| other.values.get(path) == Some(&message.values[path]))
                 .count()
         };
-        let equals = (0..2)
+        let path = (0..2)
             .filter_map(|_| rng.choice(paths(false)))
-            .min_by_key(shared_by)
-            .map(|path| (path, value(path)));
+            .min_by_key(shared_by);
+        let equals = match path {
+            _ if index >= 2 * source.messages.len() => {
+                Some((path.unwrap_or(0), format!("other {index}")))
+            }
+            path => path.map(|path| (path, message.values[path].clone())),
+        };
         let above = rng
             .choice(paths(true))
             .filter(|_| index % 10 < 3)

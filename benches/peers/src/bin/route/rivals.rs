@@ -14,21 +14,29 @@ use crate::workload::{Message, Name, PATHS, Workload};
 /// Goes once through a workload, and checks what it finds.
 pub type Job<'a> = Box<dyn FnMut() + 'a>;
 
+/// Walks pugixml's tree from child to child.
 pub fn pugixml(workload: &Workload) -> Job<'_> {
-    let compile = |message: &Message| {
-        message
-            .written
-            .iter()
-            .map(|path| pugixml::Path::new(path))
-            .collect()
-    };
-    let paths = Compiled::<Vec<_>>::new(workload, compile);
+    with_pugixml(workload, pugixml::Path::new, pugixml::Document::select)
+}
+
+pub fn pugixml_xpath(workload: &Workload) -> Job<'_> {
+    with_pugixml(workload, pugixml::Query::new, pugixml::Document::evaluate)
+}
+
+fn with_pugixml<'a, P: 'a>(
+    workload: &'a Workload,
+    compile: impl Fn(&[String]) -> P,
+    select: impl for<'d> Fn(&'d pugixml::Document, &P) -> Option<&'d [u8]> + 'a,
+) -> Job<'a> {
+    let paths = Compiled::<Vec<_>>::new(workload, |message| {
+        message.written.iter().map(|path| compile(path)).collect()
+    });
     let mut document = pugixml::Document::default();
     Box::new(move || {
         for (message, paths) in paths.iter() {
             assert!(document.load(message.xml.as_bytes()));
             for (path, value) in paths.iter().zip(&message.values) {
-                assert_eq!(document.select(path), Some(value.as_bytes()));
+                assert_eq!(select(&document, path), Some(value.as_bytes()));
             }
         }
     })
