@@ -5,7 +5,7 @@ use std::io::Write;
 
 use super::{FlatSchemas, Sender};
 use crate::catalog::TypeId;
-use crate::context::{Context, Message, Value, system};
+use crate::context::{Context, Message, Role, Value, system};
 use crate::xml::{Charset, Framing, Instructions, Output, Prolog};
 use crate::{Error, ErrorKind};
 
@@ -159,8 +159,15 @@ impl Sender<'_> {
         message: &'m Message<'_>,
     ) -> Result<Option<Cow<'m, str>>, Error> {
         // Failed messages, and those from a pass-through port, have no promoted type.
-        if message.context().is_promoted(system::MESSAGE_TYPE) {
-            return Ok(message.message_type().map(Cow::Borrowed));
+        let context = message.context();
+        let key = (system::MESSAGE_TYPE.0, Role::Promoted);
+        if let Some(slot) = context
+            .slots
+            .iter()
+            .find(|slot| (slot.id, slot.role) == key)
+        {
+            let name = slot.value.value(&context.text, context.input);
+            return Ok(name.as_str().map(Cow::Borrowed));
         }
         match self.survey(
             message.body(),

@@ -1,5 +1,6 @@
 //! Demotion: fills a body's empty nodes from its context.
 
+use std::cell::Cell;
 use std::fmt::Write;
 
 use ahash::AHashMap;
@@ -9,6 +10,11 @@ use crate::Error;
 use crate::catalog::{MessageType, TypeId, type_name};
 use crate::context::{Body, Context, PropertyId, Value};
 use crate::xml::{Mode, Output, Plan, Prolog, StartTag, Trie};
+
+thread_local! {
+    /// Room for a number or a date as text.
+    static TEXT: Cell<String> = const { Cell::new(String::new()) };
+}
 
 /// The nodes of one message type that properties can fill.
 pub(super) struct Demotion {
@@ -32,11 +38,12 @@ impl<'a> Sender<'a> {
             context,
             kind,
             properties: &[],
-            text: String::new(),
+            text: TEXT.take(),
             places: None,
             error: None,
         };
         let rewritten = self.rewrite(body, &mut demoter, prolog, out);
+        TEXT.set(demoter.text);
         demoter.error.map_or(rewritten.map(drop), Err)
     }
 

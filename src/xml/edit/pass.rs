@@ -174,12 +174,18 @@ impl<'a, 'w, 't, P: Plan<'t>> Pass<'a, 'w, 't, P> {
             return Ok(Want::NOTHING);
         };
         self.end_text(tag.range().start);
-        let want = self.state.cursor.enter(trie, tag);
-        self.attributes(trie, tag)?;
+        let mut want = self.state.cursor.enter(trie, tag);
+        if P::MODE == Mode::Fill && trie.is_direct() {
+            want = want.waiving_end();
+        }
+        if tag.has_attributes() {
+            self.attributes(trie, tag)?;
+        }
 
         let state = &mut *self.state;
         state.candidates.clear();
-        state.candidates.extend(state.cursor.element_paths(trie));
+        let paths = state.cursor.element_paths(trie);
+        paths.for_each(|path| state.candidates.push(path));
         if state.candidates.is_empty() {
             if !tag.is_empty() {
                 self.begin_text(tag.range().end)?;
@@ -193,7 +199,8 @@ impl<'a, 'w, 't, P: Plan<'t>> Pass<'a, 'w, 't, P> {
         if P::MODE == Mode::Replace {
             return self.replace(tag, nil.map(|nil| nil.value_range()), want);
         }
-        if nil.is_some() {
+        let has_text = tag.leaf().is_some_and(|(text, _)| !text.bytes().is_empty());
+        if has_text || nil.is_some() {
             state.candidates.clear();
         } else if !tag.is_empty() {
             return Ok(want | Want::TEXT | Want::CHILDREN);
@@ -278,9 +285,9 @@ impl<'a, 'w, 't, P: Plan<'t>> Pass<'a, 'w, 't, P> {
         let slash = tag.range().end - 2;
         self.splice.copy(slash)?;
         self.splice.take(slash + 1);
-        self.splice.out.write(b">")?;
+        self.state.escaped.insert(0, b'>');
+        self.state.escaped.extend_from_slice(b"</");
         self.splice.out.write_value(&self.state.escaped)?;
-        self.splice.out.write(b"</")?;
         self.splice.out.write(tag.name())
     }
 

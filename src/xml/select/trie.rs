@@ -105,6 +105,12 @@ impl Trie {
         self.paths
     }
 
+    /// Whether a cursor can follow it without hearing where elements end.
+    #[inline]
+    pub(crate) fn is_direct(&self) -> bool {
+        self.is_direct
+    }
+
     /// The names that can follow a `//`. The scanner that drives a cursor through this trie must
     /// [hear them anywhere](crate::xml::Scanner::hear_anywhere).
     pub(crate) fn anywhere(&self) -> Want {
