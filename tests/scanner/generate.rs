@@ -86,6 +86,23 @@ const DAMAGE: &[&[u8]] = &[
     b"<a>",
     b"</a>",
     b"<a/>",
+    b"\r",
+    b"\t",
+    b"&#13;",
+    b"&#10;",
+    b"xml:",
+    b"xmlns:",
+    b"<?xml ",
+    b"<?xml\n",
+    b"<?a:b?>",
+    b"<![CDATA[",
+    b"<!--",
+    b"-->",
+    b"\xC2\xB7",
+    b"\xC3\x97",
+    b"\xEF\xBB\xBF",
+    b"=\"",
+    b"<!DOCTYPE a>",
 ];
 
 pub struct Generator {

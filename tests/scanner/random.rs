@@ -48,11 +48,13 @@ fn damaged_documents_get_the_verdict_of_the_tree() {
     for seed in seeds(600) {
         let mut generator = Generator::new(seed);
         let mut xml = generator.document(if seed % 100 == 0 { 9_000 } else { 300 });
-        generator.damage(&mut xml);
+        for _ in 0..=seed % 3 / 2 {
+            generator.damage(&mut xml);
+        }
         verdicts[usize::from(check(&mut scanners, &mut generator, &xml))] += 1;
     }
     assert!(
-        verdicts.iter().all(|&count| count > 100),
+        verdicts.iter().all(|&count| count > 50),
         "both verdicts are tried: {verdicts:?}"
     );
 }

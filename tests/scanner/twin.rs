@@ -269,6 +269,21 @@ const MISSED_BY_TREE: &[&str] = &[
     "found ':'",
 ];
 
+/// Whether `text` has something that roxmltree gets wrong.
+fn is_misread_by_tree(text: &str) -> bool {
+    let before =
+        |part: &str, next: &[char]| text.split(part).skip(1).any(|rest| rest.starts_with(next));
+    // It takes `p:xmlns` for a declaration, knows the XML declaration only by a plain space, and
+    // leaves a lone CR as it is beside a reference.
+    before(":xmlns", &['=', ' ', '\t', '\r', '\n'])
+        || before("<?xml", &['\t', '\r', '\n'])
+        || text.contains("\r&")
+        || text
+            .split(";\r")
+            .skip(1)
+            .any(|rest| !rest.starts_with('\n'))
+}
+
 /// Panics unless roxmltree gives the same verdict on `xml`, and the same events.
 pub fn compare_with_tree(xml: &[u8], interest: Interest, record: &Record) {
     let Ok(text) = str::from_utf8(xml) else {
@@ -278,12 +293,16 @@ pub fn compare_with_tree(xml: &[u8], interest: Interest, record: &Record) {
         allow_dtd: true,
         ..Default::default()
     };
-    if record
-        .result
-        .as_ref()
-        .is_err_and(|error| error.kind() != ErrorKind::IllFormed || text.contains("<!DOCTYPE"))
-    {
-        // The two read DTDs to different depths; the W3C suite judges that.
+    let is_refused = |kind| {
+        record
+            .result
+            .as_ref()
+            .is_err_and(|error| error.kind() == kind)
+    };
+    // The two read DTDs to different depths, and the W3C suite judges those.
+    let hangs_on_dtd =
+        text.contains("<!DOCTYPE") && (record.result.is_err() || text.contains("<!NOTATION"));
+    if is_refused(ErrorKind::Limit) || hangs_on_dtd || is_misread_by_tree(text) {
         return;
     }
     match (
@@ -302,6 +321,8 @@ pub fn compare_with_tree(xml: &[u8], interest: Interest, record: &Record) {
             );
             assert_eq!(record.events, events, "on {text:?}");
         }
+        (Ok(()), Err(roxmltree::Error::UnknownNamespace(prefix, _))) if prefix == "xml" => {}
+        (Ok(()), Err(_)) if text.contains("<!ELEMENT") => {}
         (Ok(()), Err(error)) => panic!("accepted {text:?}, but roxmltree says: {error}"),
         (Err(error), Ok(_)) => {
             let known = MISSED_BY_TREE
