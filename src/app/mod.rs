@@ -18,7 +18,7 @@ pub use convoy::Convoy;
 pub(crate) use definition::Source;
 pub use definition::{Definition, Receive};
 pub use description::{App, Field, MessageType, Promotion};
-pub use flat::FlatFile;
+pub use flat::{FlatFile, sample_flat_file};
 pub use hosting::{Hosting, Intake};
 pub use ports::{
     Activation, CopyMode, Destination, ProcessingInstructions, ReceiveFormat, ReceiveLocation,

@@ -70,6 +70,7 @@ pub struct Body<'a> {
 }
 
 impl<'a> Body<'a> {
+    #[inline]
     pub(crate) fn new(source: Source<'a>, range: Range<u64>) -> Self {
         Body {
             source,
@@ -80,6 +81,7 @@ impl<'a> Body<'a> {
         }
     }
 
+    #[inline]
     pub(crate) fn with_addition(self, seam: u64, addition: &'a str) -> Self {
         if addition.is_empty() {
             self
@@ -92,10 +94,18 @@ impl<'a> Body<'a> {
         }
     }
 
-    pub(crate) fn with_renderer(self, renderer: Option<&'a Arc<dyn Render>>) -> Self {
+    #[inline(always)]
+    pub(crate) fn rendered(
+        source: Source<'a>,
+        range: Range<u64>,
+        renderer: Option<&'a Arc<dyn Render>>,
+    ) -> Self {
         Body {
+            source,
+            seam: range.end,
+            range,
+            addition: Cow::default(),
             renderer: renderer.map(Cow::Borrowed),
-            ..self
         }
     }
 
@@ -225,7 +235,19 @@ impl<'a> Body<'a> {
         if let (Some(renderer), Some(text)) = (&self.renderer, self.in_memory(self.range.clone())) {
             return renderer.write(text, out);
         }
-        let (mut reader, mut piece) = (self.reader(), [0; 8 << 10]);
+        let mut piece = [0; 4 << 10];
+        if let (Some(renderer), Some(text)) = (
+            &self.renderer,
+            piece.get_mut(..self.stored_len().try_into().unwrap_or(usize::MAX)),
+        ) {
+            Piece {
+                body: self,
+                range: self.range.clone(),
+            }
+            .read_exact(text)?;
+            return renderer.write(text, out);
+        }
+        let mut reader = self.reader();
         loop {
             match reader.read(&mut piece)? {
                 0 => return Ok(()),

@@ -29,6 +29,9 @@ pub(super) fn decimal(text: &[u8]) -> Option<Decimal> {
         [b'-', rest @ ..] => (true, rest),
         [b'+', rest @ ..] | rest => (false, rest),
     };
+    if digits.len() <= 18 {
+        return short_decimal(negative, digits);
+    }
     let (whole, mut fraction) = match digits.iter().position(|&byte| byte == b'.') {
         Some(point) => (&digits[..point], &digits[point + 1..]),
         None => (digits, &[][..]),
@@ -48,6 +51,33 @@ pub(super) fn decimal(text: &[u8]) -> Option<Decimal> {
     }
     let signed = if negative { -mantissa } else { mantissa };
     Decimal::try_from_i128_with_scale(signed, fraction.len().try_into().ok()?).ok()
+}
+
+/// As [`decimal`], in one pass, for few enough digits to fit a word.
+#[inline]
+fn short_decimal(negative: bool, digits: &[u8]) -> Option<Decimal> {
+    let (mut mantissa, mut point) = (0_u64, None);
+    for (at, &byte) in digits.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => mantissa = mantissa * 10 + u64::from(byte - b'0'),
+            b'.' if point.is_none() => point = Some(at),
+            _ => return None,
+        }
+    }
+    if digits.len() == usize::from(point.is_some()) {
+        return None;
+    }
+    let mut scale = point.map_or(0, |point| digits.len() - point - 1) as u32;
+    while scale > 0 && mantissa % 10 == 0 {
+        (mantissa, scale) = (mantissa / 10, scale - 1);
+    }
+    Some(Decimal::from_parts(
+        mantissa as u32,
+        (mantissa >> 32) as u32,
+        0,
+        negative,
+        scale,
+    ))
 }
 
 pub(super) fn double(text: &[u8]) -> Option<f64> {

@@ -50,6 +50,12 @@ impl<T> Matcher<T> {
         self.index.schema()
     }
 
+    /// Grows with every change to the index.
+    #[inline]
+    pub(crate) fn version(&self) -> u64 {
+        self.index.shared().version.load(Ordering::Acquire)
+    }
+
     /// Reports each subscription that `context` matches, once, in order of subscription.
     ///
     /// This sees one version of the index, takes no lock and, once warm, allocates nothing. It

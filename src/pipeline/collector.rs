@@ -17,8 +17,9 @@ pub(crate) struct Collected {
 pub(super) struct Collector {
     pub values: Vec<Collected>,
     pub text: String,
-    /// For each binding, whether its node has occurred.
-    seen: Vec<bool>,
+    /// For each binding, the latest message in which its node occurred.
+    seen: Vec<u64>,
+    message: u64,
     /// How many bindings may yet get a value.
     outstanding: usize,
 }
@@ -29,8 +30,10 @@ impl Collector {
     pub fn begin(&mut self, bindings: usize) {
         self.values.clear();
         self.text.clear();
-        self.seen.clear();
-        self.seen.resize(bindings, false);
+        self.message += 1;
+        if self.seen.len() < bindings {
+            self.seen.resize(bindings, 0);
+        }
         self.outstanding = bindings;
     }
 
@@ -41,7 +44,7 @@ impl Collector {
 
     /// Takes the UTF-8 `text` of binding `index`'s node; `None` is `xsi:nil`. If `offset` gives its
     /// place in an input that stays in memory, a string is not copied.
-    #[inline]
+    #[inline(always)]
     pub fn add(
         &mut self,
         schema: &Schema,
@@ -52,7 +55,7 @@ impl Collector {
     ) -> Result<(), Error> {
         let binding = &kind.bindings[index];
         if !binding.many {
-            if std::mem::replace(&mut self.seen[index], true) {
+            if std::mem::replace(&mut self.seen[index], self.message) == self.message {
                 return Err(repeated(schema, binding));
             }
             self.outstanding -= 1;
@@ -64,12 +67,12 @@ impl Collector {
             text.trim_ascii()
         }
         .is_empty();
-        let value = match &binding.default {
-            _ if !fallback => self.store(schema, binding, text, offset)?,
-            Some(default) => self.store(schema, binding, default.as_bytes(), None)?,
-            None if binding.kind == Type::String => self.store(schema, binding, b"", None)?,
-            None => return Ok(()),
+        let (text, offset) = match &binding.default {
+            Some(default) if fallback => (default.as_bytes(), None),
+            None if fallback && binding.kind != Type::String => return Ok(()),
+            _ => (text, offset),
         };
+        let value = self.store(schema, binding, text, offset)?;
         self.values.push(Collected {
             slot: Slot {
                 id: binding.id,
@@ -81,7 +84,7 @@ impl Collector {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn store(
         &mut self,
         schema: &Schema,

@@ -1,7 +1,7 @@
 //! The first phase of receiving: checks an input, keeps its bytes and takes notes.
 
 use std::io;
-use std::sync::Arc;
+use std::ops::Range;
 
 use super::collector::Collector;
 use super::flat::{FlatFormats, FlatSplitter};
@@ -10,7 +10,7 @@ use super::receiver::{Format, Mode, Receiver};
 use super::splitter::{Pass, Rules, Splitter};
 use super::spool::Spool;
 use crate::catalog::{Catalog, TypeId};
-use crate::context::{Render, Source};
+use crate::context::{Body, Source};
 use crate::xml::{self, Decoder, Flow, Level, Limits, Scanner};
 use crate::{Error, ErrorKind};
 
@@ -18,10 +18,12 @@ use crate::{Error, ErrorKind};
 const PIECE: usize = 64 << 10;
 
 /// Which bytes of a stream must be kept for its bodies.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Keep {
     #[default]
     Nothing,
+    /// The caller can read the input again, and wants no bodies.
+    Given,
     /// The caller can read the input again, so only a conversion to UTF-8 is kept.
     Rewritten,
     Everything,
@@ -303,7 +305,7 @@ impl Disassembler {
         // The output borrows the decoder, so whether it is rewritten can be asked only afterwards.
         // Until then it is kept in case.
         let undecided = self.length == 0;
-        let keep = self.keep != Keep::Nothing && (undecided || self.decoder.is_rewritten());
+        let keep = self.keep > Keep::Given && (undecided || self.decoder.is_rewritten());
         let decoded = match piece {
             Some(piece) => self.decoder.push(piece),
             None => self.decoder.finish(),
@@ -320,6 +322,12 @@ impl Disassembler {
                 self.reader.step_flat(pipeline, FlatSplitter::cut_off);
                 self.reader.fail(error.into());
             }
+        }
+        if self.keep > Keep::Given || (self.keep == Keep::Given && !self.decoder.is_rewritten()) {
+            self.reader.step_flat(pipeline, |flat, _, notes| {
+                flat.stop_noting_if_full(notes);
+                Ok(())
+            });
         }
         if self.reader.mode.recoverable {
             Ok(())
@@ -353,8 +361,31 @@ impl Disassembler {
         }
     }
 
-    /// The next note that may be handed out now.
+    /// Takes further notes of an input that is known to be whole, if they were put off. Says whether
+    /// there may be any.
     #[inline]
+    pub fn read_again(&mut self, pipeline: (&Catalog, &Receiver), given: &Source<'_>) -> bool {
+        if !self.finished || !matches!(self.reader.syntax, Syntax::Flat(_)) {
+            return false;
+        }
+        let source = match (self.decoder.is_rewritten(), self.keep) {
+            _ if !self.converted.is_empty() => Source::Slice(&self.converted),
+            (true, _) => self.rewritten.source(),
+            (false, Keep::Everything) => self.raw.source(),
+            (false, _) => given.clone(),
+        };
+        let (length, mut more) = (self.length, false);
+        self.reader.step_flat(pipeline, |flat, formats, notes| {
+            // The notes taken before an error are still handed out.
+            more = true;
+            more = flat.read_again(formats, notes, source, length)?;
+            Ok(())
+        });
+        more
+    }
+
+    /// The next note that may be handed out now.
+    #[inline(always)]
     pub fn next(&mut self) -> io::Result<Option<Note>> {
         if !self.finished && !self.reader.mode.recoverable {
             return Ok(None);
@@ -397,16 +428,6 @@ impl Disassembler {
         }
     }
 
-    /// What makes the body of a message that is flat text.
-    #[inline]
-    pub fn renderer(&self, typing: Typing) -> Option<&Arc<dyn Render>> {
-        self.reader
-            .flat
-            .as_ref()
-            .filter(|_| matches!(typing, Typing::Flat(_)))?
-            .renderer()
-    }
-
     /// The input's own encoding, if it had to be converted.
     #[inline]
     pub fn source_charset(&self) -> Option<&'static str> {
@@ -426,23 +447,55 @@ impl Disassembler {
         )
     }
 
-    /// What the strings of a whole `input` point into.
+    /// What the strings of a whole `input`, or of a flat file's rows, point into.
     #[inline]
     pub fn text<'a>(&'a self, input: &'a [u8]) -> &'a [u8] {
-        if self.converted.is_empty() {
-            input
-        } else {
-            &self.converted
+        match self.held() {
+            Some((held, _)) => held,
+            None if self.converted.is_empty() => input,
+            None => &self.converted,
+        }
+    }
+
+    #[inline]
+    fn held(&self) -> Option<(&[u8], u64)> {
+        self.reader
+            .flat
+            .as_ref()
+            .filter(|_| matches!(self.reader.syntax, Syntax::Flat(_)))?
+            .held()
+    }
+
+    /// The body of a message.
+    #[inline(always)]
+    pub fn body<'a>(&'a self, place: &Place, given: &Source<'a>) -> Body<'a> {
+        let (source, Range { start, end }) = (self.source(given), place.range.clone());
+        let (Typing::Flat(_), Some(flat)) = (place.typing, &self.reader.flat) else {
+            return Body::new(source, start..end)
+                .with_addition(place.seam, &self.page().text[place.addition.range()]);
+        };
+        match (&source, flat.held()) {
+            // A line that is still in memory is not read from its file again.
+            (Source::File(_), Some((held, base)))
+                if start >= base && end <= base + held.len() as u64 =>
+            {
+                Body::rendered(
+                    Source::Slice(held),
+                    start - base..end - base,
+                    flat.renderer(),
+                )
+            }
+            _ => Body::rendered(source, start..end, flat.renderer()),
         }
     }
 
     /// What the notes' ranges refer to: the input as UTF-8.
-    #[inline]
-    pub fn source<'a>(&'a self, given: &Source<'a>) -> Source<'a> {
+    #[inline(always)]
+    fn source<'a>(&'a self, given: &Source<'a>) -> Source<'a> {
         match (self.decoder.is_rewritten(), self.keep) {
             (false, _) => self.raw(given).0,
             _ if !self.converted.is_empty() => Source::Slice(&self.converted),
-            (true, Keep::Nothing) => Source::Discarded,
+            (true, Keep::Nothing | Keep::Given) => Source::Discarded,
             (true, _) => self.rewritten.source(),
         }
     }

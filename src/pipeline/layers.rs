@@ -18,6 +18,8 @@ pub(crate) struct Layers {
     needed: usize,
     /// Scratch space by [`key`], all `None` between calls.
     marks: Vec<Mark>,
+    /// The [`bit`] of everything in any layer, which rules out most clashes at once.
+    sieve: u128,
 }
 
 impl Layers {
@@ -26,17 +28,20 @@ impl Layers {
         self.slots.clear();
         self.starts.clear();
         self.text.clear();
+        self.sieve = 0;
         self.needed = 0;
     }
 
     /// Adds a value to the port's layer.
     #[inline]
     pub fn add(&mut self, property: PropertyId, role: Role, value: Value<'_>) {
-        self.slots.push(Slot {
+        let slot = Slot {
             id: property.0,
             role,
             value: Stored::new(value, &mut self.text),
-        });
+        };
+        self.sieve |= bit(&slot);
+        self.slots.push(slot);
         self.needed = self.text.len();
     }
 
@@ -56,6 +61,9 @@ impl Layers {
         let (start, below) = (scratch.len(), self.needed);
         self.overlay(page, values, scratch);
         self.starts.push((self.slots.len(), below));
+        self.sieve = scratch[start..]
+            .iter()
+            .fold(self.sieve, |sieve, slot| sieve | bit(slot));
         self.slots.extend(scratch.drain(start..));
         self.needed = self.text.len();
     }
@@ -88,6 +96,11 @@ impl Layers {
         let inherited = &self.slots[self.starts.last().map_or(0, |&(start, _)| start)..];
         let inherited_start = out.len();
         out.extend_from_slice(inherited);
+        if own.iter().all(|value| self.sieve & bit(&value.slot) == 0) {
+            own.iter()
+                .for_each(|value| adopt(value, page, &mut self.text, out));
+            return;
+        }
         // A mark for each inherited property finds a clash without a search.
         let mut clash = false;
         for slot in inherited {
@@ -111,14 +124,7 @@ impl Layers {
             if self.marks[key(&value.slot)] == Mark::Inherited {
                 continue;
             }
-            out.push(value.slot);
-            if let Some(Slot {
-                value: Stored::Text(span),
-                ..
-            }) = out.last_mut()
-            {
-                *span = Span::append(&mut self.text, &page.text[span.range()]);
-            }
+            adopt(value, page, &mut self.text, out);
         }
         for slot in inherited {
             self.marks[key(slot)] = Mark::None;
@@ -131,6 +137,24 @@ enum Mark {
     None,
     Inherited,
     Replaced,
+}
+
+/// Appends a value from a page, with its text.
+#[inline(always)]
+fn adopt(value: &Collected, page: &Page, text: &mut String, out: &mut Vec<Slot>) {
+    out.push(value.slot);
+    if let Some(Slot {
+        value: Stored::Text(span),
+        ..
+    }) = out.last_mut()
+    {
+        *span = Span::append(text, &page.text[span.range()]);
+    }
+}
+
+#[inline(always)]
+fn bit(slot: &Slot) -> u128 {
+    1 << (slot.id % u128::BITS)
 }
 
 /// Numbers properties and fields in one sequence.

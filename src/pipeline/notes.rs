@@ -89,9 +89,10 @@ impl Page {
     fn add_values(&mut self, values: &[Collected], text: &str) -> Range<usize> {
         let (start, shift) = (self.values.len(), self.text.len());
         self.values.extend_from_slice(values);
-        if !text.is_empty() {
-            self.text.push_str(text);
+        if text.is_empty() {
+            return start..self.values.len();
         }
+        self.text.push_str(text);
         for value in &mut self.values[start..] {
             if let Stored::Text(span) = &mut value.slot.value {
                 *span = Span {
@@ -191,9 +192,13 @@ impl Notes {
         }
     }
 
+    pub(super) fn is_full(&self) -> bool {
+        self.page.size() > BUDGET
+    }
+
     /// Keeps memory flat while nothing may be handed out yet.
     pub(super) fn spill_if_full(&mut self) -> io::Result<()> {
-        if self.page.size() > BUDGET {
+        if self.is_full() {
             if self.spill.is_none() {
                 self.spill = Some(Spill::new()?);
             }
@@ -222,7 +227,7 @@ impl Notes {
     }
 
     /// Takes the next note. What it refers to stays on the page until the next call.
-    #[inline]
+    #[inline(always)]
     pub(super) fn next(&mut self) -> io::Result<Option<Note>> {
         while self.read == self.page.notes.len() {
             if self.spill.is_none() {

@@ -2,6 +2,7 @@
 
 mod check;
 mod compile;
+mod decisions;
 mod edit;
 mod explain;
 pub(crate) mod failed;

@@ -175,10 +175,10 @@ impl<'w, 'o> Receive<'w, 'o> {
     fn start(self, given: Given<'w>, keep: Keep) -> Result<Stream<'w>, Error> {
         self.worker.begin(
             &self.options,
-            if self.options.discard_bodies {
-                Keep::Nothing
-            } else {
-                keep
+            match (self.options.discard_bodies, keep) {
+                (false, _) => keep,
+                (true, Keep::Rewritten) => Keep::Given,
+                (true, _) => Keep::Nothing,
             },
         )?;
         Ok(Stream {

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use super::decisions::{Classes, Decisions};
 use super::outcome::Matched;
 use super::{Compiled, Router};
 use crate::app::{App, LoadError, Origin, Problem, Severity};
@@ -39,7 +40,8 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Shared {
-    pub fn new(app: Compiled) -> Shared {
+    pub fn new(mut app: Compiled) -> Shared {
+        app.classes = Classes::new(&app.index).map(Arc::new);
         Shared {
             generation: AtomicU64::new(0),
             current: Mutex::new(Arc::new(app)),
@@ -57,7 +59,8 @@ impl Shared {
         (self.generation(), Arc::clone(&current))
     }
 
-    fn replace(&self, app: Compiled) -> Arc<Compiled> {
+    fn replace(&self, mut app: Compiled) -> Arc<Compiled> {
+        app.classes = Classes::new(&app.index).map(Arc::new);
         let mut current = lock(&self.current);
         self.generation.fetch_add(1, Ordering::Release);
         std::mem::replace(&mut current, Arc::new(app))
@@ -189,6 +192,7 @@ pub(super) struct Matching {
     shared: Arc<Shared>,
     generation: u64,
     matcher: Matcher<Target>,
+    decisions: Decisions,
     /// For the rest of an input that a reload has overtaken: the same under the app that is current.
     successor: Option<Box<Matching>>,
 }
@@ -200,6 +204,7 @@ impl Matching {
             shared: Arc::clone(shared),
             generation,
             matcher: app.index.matcher(),
+            decisions: Decisions::new(app.classes.clone()),
             successor: None,
         };
         (matching, app)
@@ -223,8 +228,9 @@ impl Matching {
         let start = matched.len();
         let mut added = 0;
         let mut carried = 0;
-        self.matcher
-            .for_each_match(context, |id, target| match *target {
+        self.decisions
+            .list(&mut self.matcher, context, matched, |matcher, matched| {
+                matcher.for_each_match(context, |id, target| match *target {
                 Target::App { subscriber, .. } => {
                     carried = added;
                     if !matches!(matched[start..], [.., Matched::App(last)] if last == subscriber) {
@@ -236,6 +242,7 @@ impl Matching {
                     let name = Span::append(names, name);
                     matched.push(Matched::Added { id, name });
                 }
+            })
             });
         // Those carried over by a reload are older than the app's own.
         let own_end = matched.len() - (added - carried);

@@ -67,8 +67,16 @@ pub(super) struct Lender<'a> {
 }
 
 impl<'a> Lender<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn outcome(self, row: &'a Row, given: &Given<'a>) -> Outcome<'a> {
+        if row.error.is_none() && !row.listing.matched.is_empty() {
+            // Built where it is returned, since it is large to move.
+            return Outcome::Routed(self.published(row, &row.listing, given));
+        }
+        self.undelivered(row, given)
+    }
+
+    fn undelivered(self, row: &'a Row, given: &Given<'a>) -> Outcome<'a> {
         let mut message = self.published(row, &row.listing, given);
         if let Some(listing) = &row.failed_message {
             message.failed_message = Some(Box::new(self.published(row, listing, given)));
@@ -79,12 +87,11 @@ impl<'a> Lender<'a> {
                 whole_input: row.place.is_none(),
                 message,
             }),
-            None if row.listing.matched.is_empty() => Outcome::Unrouted(message),
-            None => Outcome::Routed(message),
+            None => Outcome::Unrouted(message),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn context(self, slots: Range<usize>, given: &Given<'a>) -> Context<'a> {
         let input = self.disassembler.text(given.whole);
         Context::lent(
@@ -95,15 +102,10 @@ impl<'a> Lender<'a> {
         )
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn body(self, place: Option<&Place>, given: &Given<'a>) -> Body<'a> {
         match place {
-            Some(place) => Body::new(self.disassembler.source(&given.source), place.range.clone())
-                .with_addition(
-                    place.seam,
-                    &self.disassembler.page().text[place.addition.range()],
-                )
-                .with_renderer(self.disassembler.renderer(place.typing)),
+            Some(place) => self.disassembler.body(place, &given.source),
             None => {
                 let (source, length) = self.disassembler.raw(&given.source);
                 Body::new(source, 0..length)
@@ -111,7 +113,7 @@ impl<'a> Lender<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn published(self, row: &'a Row, listing: &Listing, given: &Given<'a>) -> Published<'a> {
         let context = self.context(listing.slots.clone(), given);
         Published {

@@ -213,7 +213,7 @@ impl Worker {
     /// Puts the next message in the tray, if one may be handed out now.
     #[inline]
     pub(super) fn advance(&mut self, given: &Given<'_>) -> Result<bool, Error> {
-        while let Some(note) = self.disassembler.next()? {
+        while let Some(note) = self.next_note(given)? {
             let (place, values, error) = match note {
                 Note::Open { values } => {
                     self.layers
@@ -236,6 +236,19 @@ impl Worker {
         match self.disassembler.error() {
             Some(error) if !self.input.failure_told => self.fail_input(error.clone(), given),
             _ => Ok(false),
+        }
+    }
+
+    #[inline(always)]
+    fn next_note(&mut self, given: &Given<'_>) -> Result<Option<Note>, Error> {
+        loop {
+            if let Some(note) = self.disassembler.next()? {
+                return Ok(Some(note));
+            }
+            let (disassembler, pipeline) = self.disassembler();
+            if !disassembler.read_again(pipeline, &given.source) {
+                return Ok(None);
+            }
         }
     }
 

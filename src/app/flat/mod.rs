@@ -3,11 +3,14 @@
 mod reader;
 mod settings;
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::xsd::source::identity;
-use super::xsd::{Element, Schema};
-use super::{App, LoadError, Located, Problem, ReceiveFormat, SendFormat, biztalk};
+use super::xsd::{Element, Schema, Schemas, instance};
+use crate::pipeline::flat::sample_text;
+
+use super::{App, LoadError, Located, Problem, ReceiveFormat, SendFormat, Severity, biztalk};
 use crate::catalog::layout::Layout;
 
 /// The schemas of one kind of flat file. Each is named by the path of its XSD, which starts at the
@@ -83,6 +86,29 @@ pub(crate) fn flat_form(schema: Schema, root: Element) -> Option<FlatForm> {
     is_flat.then(|| reader::read(schema, root).map(Arc::new))
 }
 
+/// As [`sample_instance`](super::sample_instance), but as flat text in the schema's code page.
+/// `None` means that `schema` is not a flat-file schema.
+///
+/// ```
+/// let text = sortyard::app::sample_flat_file("examples/flat-file/Header.xsd", None)?;
+/// assert!(text.unwrap().starts_with(b"BATCH,"));
+/// # Ok::<(), sortyard::app::LoadError>(())
+/// ```
+pub fn sample_flat_file(
+    schema: impl AsRef<Path>,
+    root: Option<&str>,
+) -> Result<Option<Vec<u8>>, LoadError> {
+    let schemas = Schemas::open(schema.as_ref())?;
+    let (schema, root) = (schemas.first(), schemas.first().root(root)?);
+    let Some(layout) = flat_form(schema, root).transpose()? else {
+        return Ok(None);
+    };
+    let text = sample_text(&layout, &instance(schema, root)?);
+    Ok(Some(text.map_err(|error| {
+        Problem::new(Severity::Error, error.message(), root.origin())
+    })?))
+}
+
 impl App {
     fn flat_names(&mut self) -> impl Iterator<Item = &mut Located> {
         let receiving = self.receive_ports.iter_mut().flat_map(|port| {
@@ -111,7 +137,7 @@ impl App {
         let folder = self.folder.clone();
         let is_path = |name: &Located| name.to_ascii_lowercase().ends_with(".xsd");
         let path = |name: &Located| {
-            Located::<std::path::PathBuf>::new(folder.join(name.as_str()), name.origin.clone())
+            Located::<PathBuf>::new(folder.join(name.as_str()), name.origin.clone())
         };
         let names: Vec<Located> = self
             .flat_names()
@@ -156,7 +182,7 @@ impl App {
     }
 
     /// The message type whose root the schema at `path` declares.
-    fn type_in(&self, path: &std::path::Path) -> Option<usize> {
+    fn type_in(&self, path: &Path) -> Option<usize> {
         let file = Some(identity(path));
         let declared = |at: &usize| self.messages[*at].root.origin.path().map(identity) == file;
         (0..self.messages.len())

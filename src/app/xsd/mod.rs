@@ -21,6 +21,7 @@ mod writer;
 pub(crate) use annotations::Annotations;
 pub(crate) use content::Content;
 pub(crate) use find::{Lookup, Selected};
+pub(crate) use instance::instance;
 pub use instance::sample_instance;
 pub(crate) use model::{Attribute, Compositor, Element, Occurs, Particle, Wildcard};
 pub(crate) use set::{Schema, Schemas};

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use sortyard::app::sample_instance;
+use sortyard::app::{sample_flat_file, sample_instance};
 
 use crate::Exit;
 
@@ -16,10 +16,19 @@ pub struct Args {
     /// The global element to start from [default: the schema's root]
     #[arg(long, value_name = "NAME")]
     root: Option<String>,
+    /// For a flat-file schema, print the XML instead of the text
+    #[arg(long)]
+    xml: bool,
 }
 
 pub fn run(args: &Args) -> Exit {
-    let instance = sample_instance(&args.schema, args.root.as_deref())?;
-    io::stdout().write_all(instance.as_bytes())?;
+    let (schema, root) = (&args.schema, args.root.as_deref());
+    let flat = if args.xml {
+        None
+    } else {
+        sample_flat_file(schema, root)?
+    };
+    let sample = flat.map_or_else(|| sample_instance(schema, root).map(String::into_bytes), Ok)?;
+    io::stdout().write_all(&sample)?;
     Ok(true)
 }

@@ -20,6 +20,7 @@ pub(crate) struct FlatOutput<'a> {
     scanner: Scanner,
     /// What must come before the next part, if the last did not end in a delimiter.
     owed: String,
+    sample: bool,
 }
 
 impl<'a> FlatOutput<'a> {
@@ -34,6 +35,7 @@ impl<'a> FlatOutput<'a> {
             charset,
             scanner: Scanner::new(limits),
             owed: owed.into(),
+            sample: false,
         }
     }
 
@@ -58,6 +60,7 @@ impl<'a> FlatOutput<'a> {
             Form {
                 layout,
                 charset: self.charset,
+                sample: self.sample,
             },
             self.out,
         );
@@ -83,6 +86,17 @@ impl<'a> FlatOutput<'a> {
             .error
             .map_or(written.and(finished.map_err(Error::from)), Err)
     }
+}
+
+/// The text for a sample document, whose values are cut to fit their fields.
+pub(crate) fn sample_text(layout: &Layout, xml: &str) -> Result<Vec<u8>, Error> {
+    let (mut text, charset) = (Vec::new(), layout.options.charset.unwrap_or_default());
+    let mut out = FlatOutput {
+        sample: true,
+        ..FlatOutput::new(&mut text, charset, false, Limits::default())
+    };
+    out.part(layout, true, |pipe| Ok(pipe.write_all(xml.as_bytes())?))?;
+    Ok(text)
 }
 
 /// Scans what is written to it.

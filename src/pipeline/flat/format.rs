@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use encoding_rs::Encoding;
 
-use super::grammar::{Grammar, Part};
+use super::grammar::{Grammar, Need, Part};
 use super::markup::Markup;
 use super::parser::{Parser, Sink};
 use super::render::Renderer;
 use super::text::LOOK_AHEAD;
 use crate::catalog::layout::{Layout, NodeId};
 use crate::catalog::{Catalog, TypeId};
+use crate::context::Type;
 use crate::xml::{BOM, Charset, Decoder};
 use crate::{Error, ErrorKind};
 
@@ -41,10 +42,28 @@ pub(super) struct Promotions {
     pub by_field: Vec<Vec<usize>>,
     /// Whether some path has a predicate or selects a record. All values are then taken from the XML.
     pub by_xml: bool,
+    /// Whether no binding selects two fields.
+    distinct: bool,
     pub markup: Markup,
 }
 
 impl Promotions {
+    fn need(&self, catalog: &Catalog, field: NodeId) -> Need {
+        let need = |&binding: &usize| match catalog[self.id].bindings[binding].kind {
+            Type::String if self.distinct => Need::Text,
+            _ => Need::Typed,
+        };
+        self.by_field[field]
+            .iter()
+            .map(need)
+            .max()
+            .unwrap_or(if self.by_xml {
+                Need::Typed
+            } else {
+                Need::Nothing
+            })
+    }
+
     fn new(catalog: &Catalog, FlatType { id, layout }: &FlatType) -> Promotions {
         let kind = &catalog[*id];
         let selected: Option<Vec<_>> = kind.bindings[..kind.read]
@@ -61,6 +80,7 @@ impl Promotions {
             id: *id,
             by_field,
             by_xml: selected.is_none(),
+            distinct: selected.iter().flatten().all(|fields| fields.len() < 2),
             markup: Markup::new(layout),
         }
     }
@@ -87,7 +107,7 @@ impl FlatFormat {
                 header.map(|header| header.layout),
                 document.layout,
                 trailer.map(|trailer| trailer.layout),
-                |field| promotions.by_xml || !promotions.by_field[field].is_empty(),
+                |field| promotions.need(catalog, field),
             ),
             document: promotions,
             preserve_header,
@@ -200,7 +220,7 @@ struct FirstDocument {
 }
 
 impl Sink for FirstDocument {
-    fn begin(&mut self, part: Part) {
+    fn begin(&mut self, part: Part, _: bool) {
         self.part = part;
     }
 

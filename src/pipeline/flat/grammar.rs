@@ -36,8 +36,18 @@ pub(super) struct Grammar {
 pub(super) struct RowPlan {
     /// Those that are wanted or must be checked.
     pub columns: Vec<Column>,
+    /// Those of them in which more than the length can be wrong.
+    pub typed: Vec<Column>,
     /// The tags, each with its offset, that may make a line something other than a row.
     pub rivals: Vec<(usize, Vec<u8>)>,
+}
+
+/// What a reader wants of a field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Need {
+    Nothing,
+    Text,
+    Typed,
 }
 
 /// Where the next document can begin after one that has failed.
@@ -55,7 +65,7 @@ impl Grammar {
         header: Option<Arc<Layout>>,
         document: Arc<Layout>,
         trailer: Option<Arc<Layout>>,
-        wanted: impl Fn(NodeId) -> bool,
+        need: impl Fn(NodeId) -> Need,
     ) -> Grammar {
         let trailer_first = trailer.as_ref().is_some_and(|trailer| {
             restart(trailer) == Restart::NextLine
@@ -76,12 +86,16 @@ impl Grammar {
                     return None;
                 }
             }
-            let columns = row
-                .columns
-                .iter()
-                .filter(|column| wanted(column.field) || !column.plain);
+            let columns = |least| {
+                row.columns
+                    .iter()
+                    .copied()
+                    .filter(|column| need(column.field) >= least || !column.plain)
+                    .collect()
+            };
             Some(RowPlan {
-                columns: columns.copied().collect(),
+                columns: columns(Need::Text),
+                typed: columns(Need::Typed),
                 rivals,
             })
         });
@@ -108,7 +122,7 @@ impl Grammar {
             exact: true,
             outranks: false,
             skips_blanks: false,
-            ..Grammar::new(None, layout, None, |_| true)
+            ..Grammar::new(None, layout, None, |_| Need::Text)
         }
     }
 

@@ -12,9 +12,35 @@ pub(super) struct Markup(Vec<Tags>);
 #[derive(Debug)]
 struct Tags {
     /// A start tag, or all of an attribute up to its value.
-    open: Vec<u8>,
-    close: Vec<u8>,
+    open: Tag,
+    close: Tag,
     role: Role,
+}
+
+/// Text that is copied as one block of fixed size if it fits, which takes no call.
+#[derive(Debug)]
+struct Tag {
+    text: String,
+    block: [u8; 32],
+}
+
+impl Tag {
+    fn new(text: String) -> Tag {
+        Tag {
+            block: std::array::from_fn(|at| text.as_bytes().get(at).copied().unwrap_or(0)),
+            text,
+        }
+    }
+
+    #[inline(always)]
+    fn write(&self, out: &mut Vec<u8>) {
+        if self.text.len() > self.block.len() {
+            return out.extend_from_slice(self.text.as_bytes());
+        }
+        let end = out.len() + self.text.len();
+        out.extend_from_slice(&self.block);
+        out.truncate(end);
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -71,8 +97,8 @@ impl Markup {
                 None => Role::Element,
             };
             Tags {
-                open: open.into(),
-                close: close.into(),
+                open: Tag::new(open),
+                close: Tag::new(close),
                 role,
             }
         };
@@ -115,7 +141,7 @@ impl Xml {
     #[inline]
     pub fn open(&mut self, markup: &Markup, record: NodeId) {
         let start = self.bytes.len().cast_signed();
-        self.bytes.extend_from_slice(&markup.0[record].open);
+        markup.0[record].open.write(&mut self.bytes);
         self.open.push(Open {
             record,
             tag: start..self.bytes.len().cast_signed() - 1,
@@ -130,15 +156,48 @@ impl Xml {
             Some(open) if self.may_vanish(markup, &open, self.bytes.len()) => {
                 self.bytes.truncate(open.tag.start.cast_unsigned())
             }
-            _ => self.bytes.extend_from_slice(&markup.0[record].close),
+            _ => markup.0[record].close.write(&mut self.bytes),
         }
+    }
+
+    /// As [`Xml::field`] for an element in its place, whose value needs no escape and is the first
+    /// `length` of `text`. Says whether `field` is such an element.
+    #[inline(always)]
+    pub fn plain_element(
+        &mut self,
+        markup: &Markup,
+        field: NodeId,
+        text: &[u8],
+        length: usize,
+    ) -> bool {
+        let (
+            Tags {
+                open,
+                close,
+                role: Role::Element,
+            },
+            Some(block),
+        ) = (&markup.0[field], text.first_chunk::<32>())
+        else {
+            return false;
+        };
+        if length > block.len() {
+            return false;
+        }
+        open.write(&mut self.bytes);
+        let end = self.bytes.len() + length;
+        self.bytes.extend_from_slice(block);
+        self.bytes.truncate(end);
+        close.write(&mut self.bytes);
+        self.latest = field;
+        true
     }
 
     /// `value` must be text that XML can hold.
     #[inline]
     pub fn field(&mut self, markup: &Markup, field: NodeId, value: &[u8]) {
         let (Tags { open, close, role }, start) = (&markup.0[field], self.bytes.len());
-        self.bytes.extend_from_slice(open);
+        open.write(&mut self.bytes);
         if value
             .iter()
             .fold(false, |any, &byte| any | MAY_NEED_ESCAPE[usize::from(byte)])
@@ -153,7 +212,7 @@ impl Xml {
         } else {
             self.bytes.extend_from_slice(value);
         }
-        self.bytes.extend_from_slice(close);
+        close.write(&mut self.bytes);
         self.latest = field;
         let length = self.bytes.len() - start;
         let place = match (*role, self.open.last_mut()) {
@@ -186,7 +245,7 @@ impl Xml {
                 omit_empty: true,
                 ..
             }
-        ) && open.tag.start + tags.open.len().cast_signed() == end.cast_signed()
+        ) && open.tag.start + tags.open.text.len().cast_signed() == end.cast_signed()
     }
 
     /// The bytes not yet taken that nothing further in the text can change.

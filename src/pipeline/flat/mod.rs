@@ -20,6 +20,6 @@ mod text;
 mod value;
 mod writer;
 
-pub(crate) use assembler::{FlatOutput, blank_document};
+pub(crate) use assembler::{FlatOutput, blank_document, sample_text};
 pub(crate) use format::{FlatFormat, FlatFormats, FlatType};
 pub(crate) use splitter::FlatSplitter;

@@ -9,16 +9,22 @@ use super::marks::WINDOW;
 use super::report;
 use super::rows::{Line, Rows};
 use super::text::{self, Halt, LOOK_AHEAD, Miss, Raw, Text, Why};
-use crate::catalog::layout::{Layout, NodeId, Row};
+use crate::catalog::layout::{Column, Layout, NodeId, Row};
 use crate::xml::{BOM, Charset, Cursor, Level, Position, Vectors, legal_len};
 use crate::{Error, ErrorKind};
 
 /// Hears what a [`Parser`] reads. An error that it returns fails the document.
 pub(super) trait Sink {
-    fn begin(&mut self, part: Part);
+    /// With `at_once`, it will also end before the parser returns.
+    fn begin(&mut self, part: Part, at_once: bool);
+    /// Whether, in a document of one line this long, it needs only the fields that are not plain strings.
+    fn checks_only(&self, _length: usize) -> bool {
+        false
+    }
     fn open(&mut self, record: NodeId);
     fn close(&mut self, record: NodeId);
-    /// `value` is UTF-8 that XML can hold. `offset` is where those very bytes stand in the input.
+    /// `value` is UTF-8 that XML can hold. `offset` is where those very bytes stand in the input,
+    /// if they do and hold no CR.
     fn field(&mut self, field: NodeId, value: &[u8], offset: Option<u64>) -> Result<(), Error>;
     fn end(&mut self, range: Range<u64>) -> Result<(), Error>;
     /// In recoverable mode, the document that began last has failed.
@@ -109,17 +115,23 @@ impl Parser {
         }
     }
 
-    /// How many bytes at the start of the text it will not look at again.
-    pub fn spent(&self) -> usize {
-        self.core.spent()
-    }
-
-    /// Takes note that the next text will lack the [spent](Self::spent) start of this one.
-    pub fn drop_spent(&mut self, text: &[u8]) {
-        let spent = self.spent();
-        self.core.count_lines(text, spent);
-        self.core.base += spent as u64;
-        self.core.state.place.at -= spent;
+    /// Reads on in a `text` that is all in memory, for about `size` more bytes than the `shown` so
+    /// far, and says whether any are left.
+    #[inline]
+    pub fn read_piece(
+        &mut self,
+        grammar: &Grammar,
+        (text, last): (&[u8], bool),
+        shown: &mut usize,
+        size: usize,
+        sink: &mut impl Sink,
+    ) -> Result<bool, Error> {
+        // One long field is not read anew for each piece.
+        *shown = text
+            .len()
+            .min(*shown + size.max(*shown - self.core.state.place.at));
+        self.read(grammar, &text[..*shown], last && *shown == text.len(), sink)?;
+        Ok(*shown < text.len())
     }
 
     /// Reads on in `bytes`, which is the text that it was last shown and more.
@@ -237,7 +249,7 @@ impl Core {
         self.spare.plan.clear();
         (self.stage, self.part, self.has_document) = (Stage::Inside, part, true);
         (self.start, self.anchor) = (self.offset(at), self.offset(at));
-        sink.begin(part);
+        sink.begin(part, false);
     }
 
     #[inline]
@@ -269,11 +281,16 @@ impl Core {
                             } else {
                                 line.range.end
                             } as u64;
-                    sink.begin(Part::Document);
+                    sink.begin(Part::Document, true);
+                    let columns = if sink.checks_only(line.range.len()) {
+                        &plan.typed
+                    } else {
+                        &plan.columns
+                    };
                     if row.record != Layout::ROOT {
                         sink.open(Layout::ROOT);
                     }
-                    self.row(grammar, text, row, line, sink);
+                    self.row(grammar, text, (row, columns), line, sink);
                     if row.record != Layout::ROOT {
                         sink.close(Layout::ROOT);
                     }
@@ -284,6 +301,14 @@ impl Core {
                 },
             );
             fatal.map_or(Ok(()), Err)?;
+        }
+        if grammar.exact
+            && self.has_document
+            && text.last
+            && self.state.place.at == text.bytes.len()
+        {
+            self.stage = Stage::Finished;
+            return Ok(());
         }
         if grammar.skips_blanks {
             self.skip_blank_lines(text)?;
@@ -328,12 +353,12 @@ impl Core {
         &mut self,
         grammar: &Grammar,
         text: &Text,
-        row: &Row,
+        (row, columns): (&Row, &[Column]),
         line: &Line,
         sink: &mut impl Sink,
     ) {
         sink.open(row.record);
-        for column in grammar.rows.iter().flat_map(|plan| &plan.columns) {
+        for column in columns {
             let (value, doubled) = line.value(column);
             let at = value.as_ptr().addr() - text.bytes.as_ptr().addr();
             if column.plain && !doubled {
@@ -391,7 +416,7 @@ impl Core {
             start,
             #[inline(always)]
             |line| {
-                self.row(grammar, text, row, line, sink);
+                self.row(grammar, text, (row, &plan.columns), line, sink);
                 self.state.place.at = line.origin
                     + if row.postfix {
                         line.next
@@ -507,6 +532,9 @@ impl Core {
         {
             self.note(text, (range.end - self.base) as usize, error);
         }
+        if self.fault.is_none() {
+            return Ok(());
+        }
         match self.fault.take() {
             None => {}
             Some(error) if self.recoverable && self.part == Part::Document => {
@@ -531,7 +559,7 @@ impl Core {
         let (field, bytes) = (layout.field(id), &text.bytes[raw.range.clone()]);
         let mut value = text::trim(bytes, field, raw.wrapped);
         let mut at = value.as_ptr().addr() - text.bytes.as_ptr().addr();
-        let mut offset = Some(self.offset(at));
+        let mut offset = Some(self.offset(at)).filter(|_| !raw.unusual || !value.contains(&b'\r'));
         if raw.encoded {
             self.decoded.clear();
             text::decode(bytes, field, raw.wrapped, escape, &mut self.decoded);
@@ -630,6 +658,7 @@ impl Core {
 #[derive(Default)]
 pub(super) struct Feed {
     held: Vec<u8>,
+    base: u64,
     /// How much must be held before the parser tries again, so that one long item is not read anew
     /// for each small chunk.
     awaited: usize,
@@ -638,7 +667,7 @@ pub(super) struct Feed {
 impl Feed {
     pub fn reset(&mut self) {
         self.held.clear();
-        self.awaited = 0;
+        (self.base, self.awaited) = (0, 0);
     }
 
     /// Makes the next push read all that is held.
@@ -646,24 +675,38 @@ impl Feed {
         self.awaited = 0;
     }
 
-    /// Takes `chunk`, and has `read` run the parser on the text so far.
+    /// The text that it holds, and its offset in the input.
+    #[inline]
+    pub fn held(&self) -> (&[u8], u64) {
+        (&self.held, self.base)
+    }
+
+    /// Lets go of what the parser will not look at again.
+    pub fn drop_spent(&mut self, Parser { core, .. }: &mut Parser) {
+        let spent = core.spent();
+        if spent * 2 >= self.held.len() {
+            core.count_lines(&self.held, spent);
+            core.base += spent as u64;
+            core.state.place.at -= spent;
+            self.held.drain(..spent);
+            (self.base, self.awaited) = (core.base, self.awaited.saturating_sub(spent));
+        }
+    }
+
+    /// Takes `chunk`, and has the parser read on.
     pub fn push(
         &mut self,
         parser: &mut Parser,
+        grammar: &Grammar,
         chunk: &[u8],
         last: bool,
-        read: impl FnOnce(&mut Parser, &[u8]) -> Result<(), Error>,
+        sink: &mut impl Sink,
     ) -> Result<(), Error> {
         self.held.extend_from_slice(chunk);
         if self.held.len() < self.awaited && !last {
             return Ok(());
         }
-        read(parser, &self.held)?;
-        let spent = parser.spent();
-        if spent * 2 >= self.held.len() {
-            parser.drop_spent(&self.held);
-            self.held.drain(..spent);
-        }
+        parser.read(grammar, &self.held, last, sink)?;
         let unread = self.held.len() - parser.core.state.place.at;
         self.awaited = if unread > 4096 {
             self.held.len() + unread

@@ -27,6 +27,8 @@ pub(super) struct Renderer {
 /// The text has passed the limits once already.
 struct Scratch {
     parser: Parser,
+    /// A short document with room after it, so that any value can be copied as a whole block.
+    padded: Vec<u8>,
     xml: Xml,
 }
 
@@ -54,6 +56,7 @@ impl Renderer {
             Box::new(Scratch {
                 parser: Parser::new(usize::MAX, Level::best()),
                 xml: Xml::default(),
+                padded: Vec::new(),
             })
         };
         let mut scratch = SCRATCH
@@ -77,25 +80,31 @@ fn changed(error: Error) -> io::Error {
 impl Render for Renderer {
     fn write(&self, text: &[u8], out: &mut dyn FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
         let mut scratch = self.start();
-        let Scratch { parser, xml } = &mut *scratch;
+        let Scratch {
+            parser,
+            xml,
+            padded,
+        } = &mut *scratch;
+        let mut special = 0;
+        padded.clear();
+        if text.len() < PIECE {
+            padded.extend_from_slice(text);
+            padded.extend_from_slice(&[0; 32]);
+            special = memchr::memchr3(b'&', b'<', b'>', text).unwrap_or(text.len());
+        }
         let mut shown = 0;
         loop {
-            // One long field is not read anew for each piece.
-            shown = text.len().min(shown + PIECE.max(shown - parser.spent()));
             let mut sink = Writing {
                 markup: &self.markup,
+                padded,
+                special,
                 xml,
             };
-            parser
-                .read(
-                    &self.grammar,
-                    &text[..shown],
-                    shown == text.len(),
-                    &mut sink,
-                )
+            let more = parser
+                .read_piece(&self.grammar, (text, true), &mut shown, PIECE, &mut sink)
                 .map_err(changed)?;
             out(xml.take(&self.markup))?;
-            if shown == text.len() {
+            if !more {
                 // While a thread ends, there is nowhere to keep it.
                 let _ = SCRATCH.try_with(|kept| kept.set(Some(scratch)));
                 return Ok(());
@@ -135,15 +144,24 @@ impl Read for Reader<'_> {
             else {
                 return Ok(count);
             };
-            let (Scratch { parser, xml }, mut piece) =
+            let (Scratch { parser, xml, .. }, mut piece) =
                 (&mut **scratch, std::mem::take(&mut self.ready).into_inner());
             piece.clear();
             let last = text.take(PIECE as u64).read_to_end(&mut piece)? < PIECE;
-            let read = |parser: &mut Parser, text: &[u8]| {
-                parser.read(grammar, text, last, &mut Writing { markup, xml })
-            };
+            self.feed.drop_spent(parser);
             self.feed
-                .push(parser, &piece, last, read)
+                .push(
+                    parser,
+                    grammar,
+                    &piece,
+                    last,
+                    &mut Writing {
+                        markup,
+                        xml,
+                        padded: &[],
+                        special: 0,
+                    },
+                )
                 .map_err(changed)?;
             piece.clear();
             piece.extend_from_slice(xml.take(markup));
@@ -164,10 +182,13 @@ impl Drop for Reader<'_> {
 struct Writing<'a> {
     markup: &'a Markup,
     xml: &'a mut Xml,
+    padded: &'a [u8],
+    /// No `&`, `<` or `>` stands between the latest field and here.
+    special: usize,
 }
 
 impl Sink for Writing<'_> {
-    fn begin(&mut self, _: Part) {}
+    fn begin(&mut self, _: Part, _: bool) {}
 
     #[inline]
     fn open(&mut self, record: NodeId) {
@@ -179,8 +200,22 @@ impl Sink for Writing<'_> {
         self.xml.close(self.markup, record);
     }
 
-    #[inline]
-    fn field(&mut self, field: NodeId, value: &[u8], _: Option<u64>) -> Result<(), Error> {
+    #[inline(always)]
+    fn field(&mut self, field: NodeId, value: &[u8], offset: Option<u64>) -> Result<(), Error> {
+        if let Some((at, text)) =
+            offset.and_then(|at| Some((at as usize, self.padded.get(at as usize..)?)))
+        {
+            if at > self.special {
+                self.special = at + memchr::memchr3(b'&', b'<', b'>', text).unwrap_or(text.len());
+            }
+            if at + value.len() <= self.special
+                && self
+                    .xml
+                    .plain_element(self.markup, field, text, value.len())
+            {
+                return Ok(());
+            }
+        }
         self.xml.field(self.markup, field, value);
         Ok(())
     }

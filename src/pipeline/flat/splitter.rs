@@ -1,6 +1,7 @@
 //! Follows the parser through a flat file: collects the values of its header and documents, and
 //! takes the same notes as for an envelope and its messages.
 
+use std::io::Read;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -11,13 +12,16 @@ use super::parser::{Feed, Parser, Sink};
 use super::render::Renderer;
 use crate::catalog::layout::NodeId;
 use crate::catalog::{Catalog, MessageType, TypeId};
-use crate::context::{Render, Role, Schema, Slot, Stored, system};
+use crate::context::{Body, Render, Role, Schema, Slot, Source, Stored, system};
 use crate::pipeline::collector::{Collected, Collector};
 use crate::pipeline::notes::{Notes, Place, Typing};
 use crate::xml::{
     self, Charset, EndTag, Flow, Found, Level, Limits, Scanner, StartTag, Text, Visitor, Walk, Want,
 };
 use crate::{Error, ErrorKind};
+
+/// So much text is read at a time, that its notes stay in the processor's cache.
+const PIECE: usize = 32 << 10;
 
 /// What is kept between chunks, and reused between inputs.
 pub(crate) struct FlatSplitter {
@@ -26,6 +30,12 @@ pub(crate) struct FlatSplitter {
     findings: Findings,
     /// Which of the pipeline's formats the input has.
     format: usize,
+    recoverable: bool,
+    in_memory: bool,
+    pass: Pass,
+    /// How much of an input in memory the parser has been shown.
+    shown: usize,
+    piece: Vec<u8>,
     /// Renders its documents, and is the same for the next input of its kind.
     renderer: Option<(Arc<Renderer>, Arc<dyn Render>)>,
 }
@@ -55,6 +65,11 @@ impl FlatSplitter {
             feed: Feed::default(),
             findings,
             format: 0,
+            recoverable: false,
+            in_memory: false,
+            pass: Pass::Only,
+            shown: 0,
+            piece: Vec::new(),
             renderer: None,
         }
     }
@@ -84,7 +99,8 @@ impl FlatSplitter {
                 own.unwrap_or_else(|| Arc::new(Renderer::new(&format.grammar.document, charset)));
             self.renderer = Some((Arc::clone(&renderer), renderer));
         }
-        self.format = index;
+        (self.format, self.recoverable, self.in_memory) = (index, recoverable, false);
+        (self.pass, self.shown) = (Pass::Only, 0);
         self.parser.reset(charset, recoverable);
         self.feed.reset();
         Ok(Some((format.document.id, charset)))
@@ -96,33 +112,73 @@ impl FlatSplitter {
         self.renderer.as_ref().map(|(_, renderer)| renderer)
     }
 
-    /// Reads an input that stays in memory, as UTF-8.
+    /// The text that the strings and bodies of the notes on the page may point into, and its offset in
+    /// the input, unless the whole input is in memory.
+    #[inline]
+    pub fn held(&self) -> Option<(&[u8], u64)> {
+        (!self.in_memory).then(|| self.feed.held())
+    }
+
+    /// Reads an input that stays in memory, as UTF-8. Unless it is `whole`, more was meant to follow.
     pub fn whole(
         &mut self,
         pipeline: (&Catalog, &FlatFormats),
         notes: &mut Notes,
         text: &[u8],
-        last: bool,
+        whole: bool,
     ) -> Result<(), Error> {
-        let format = &pipeline.1.formats[self.format];
-        let mut sink = Noting::new(pipeline.0, format, &mut self.findings, notes, true);
-        self.parser.read(&format.grammar, text, last, &mut sink)
+        self.in_memory = true;
+        if self.recoverable && whole {
+            self.pass = Pass::Last;
+            return Ok(());
+        }
+        while self.read_piece(pipeline, notes, (text, whole))? {
+            self.stop_noting_if_full(notes);
+        }
+        Ok(())
+    }
+
+    fn read_piece(
+        &mut self,
+        (catalog, formats): (&Catalog, &FlatFormats),
+        notes: &mut Notes,
+        text: (&[u8], bool),
+    ) -> Result<bool, Error> {
+        let format = &formats.formats[self.format];
+        let mut sink = Noting::new(
+            catalog,
+            format,
+            &mut self.findings,
+            notes,
+            self.pass,
+            Lend::Everything,
+        );
+        self.parser
+            .read_piece(&format.grammar, text, &mut self.shown, PIECE, &mut sink)
     }
 
     /// Reads the next chunk of UTF-8.
     pub fn push(
         &mut self,
-        pipeline: (&Catalog, &FlatFormats),
+        (catalog, formats): (&Catalog, &FlatFormats),
         notes: &mut Notes,
         chunk: &[u8],
         last: bool,
     ) -> Result<(), Error> {
-        let format = &pipeline.1.formats[self.format];
-        let mut sink = Noting::new(pipeline.0, format, &mut self.findings, notes, false);
+        // Notes that are handed out at once can point into the text, which then stays as long as they do.
+        let lends = self.recoverable || self.pass == Pass::Last;
+        if !lends || notes.page.notes.is_empty() {
+            self.feed.drop_spent(&mut self.parser);
+        }
+        let format = &formats.formats[self.format];
+        let lend = if lends {
+            Lend::Rows(self.feed.held().1)
+        } else {
+            Lend::Nothing
+        };
+        let mut sink = Noting::new(catalog, format, &mut self.findings, notes, self.pass, lend);
         self.feed
-            .push(&mut self.parser, chunk, last, |parser, text| {
-                parser.read(&format.grammar, text, last, &mut sink)
-            })
+            .push(&mut self.parser, &format.grammar, chunk, last, &mut sink)
     }
 
     /// Reads all that has been pushed, although no more will come.
@@ -134,6 +190,76 @@ impl FlatSplitter {
         self.feed.stop_waiting();
         self.push(pipeline, notes, &[], false)
     }
+
+    /// For an input that can be read again. Its notes would be larger than its text and slower to keep,
+    /// so past a budget the rest is only checked.
+    pub fn stop_noting_if_full(&mut self, notes: &mut Notes) {
+        if !self.recoverable && notes.is_full() {
+            notes.reset();
+            self.pass = Pass::Check;
+        }
+    }
+
+    /// Once an input has been checked and its notes have been handed out, takes those of its next
+    /// piece. Says whether there was one.
+    pub fn read_again(
+        &mut self,
+        pipeline: (&Catalog, &FlatFormats),
+        notes: &mut Notes,
+        source: Source<'_>,
+        length: u64,
+    ) -> Result<bool, Error> {
+        match (self.pass, &self.renderer) {
+            (Pass::Check, Some((renderer, _))) => {
+                self.parser.reset(renderer.charset, false);
+                self.feed.reset();
+                (self.pass, self.shown) = (Pass::Last, 0);
+            }
+            (Pass::Last, _) => {}
+            _ => return Ok(false),
+        }
+        notes.drop_read();
+        let more = match source.as_slice().filter(|_| self.in_memory) {
+            Some(text) => self.read_piece(pipeline, notes, (&text[..length as usize], true))?,
+            None => {
+                let (held, base) = self.feed.held();
+                let start = base + held.len() as u64;
+                let end = length.min(start + PIECE as u64);
+                let mut piece = std::mem::take(&mut self.piece);
+                piece.resize((end - start) as usize, 0);
+                Body::new(source, start..end)
+                    .reader()
+                    .read_exact(&mut piece)?;
+                self.push(pipeline, notes, &piece, end == length)?;
+                self.piece = piece;
+                end < length
+            }
+        };
+        if !more {
+            self.pass = Pass::Only;
+        }
+        Ok(true)
+    }
+}
+
+/// Which reading of the input this is.
+#[derive(Clone, Copy, PartialEq)]
+enum Pass {
+    /// No other follows it.
+    Only,
+    /// It takes no notes.
+    Check,
+    /// It goes on a piece at a time, as messages are asked for.
+    Last,
+}
+
+/// Which strings can point into the text instead of being copied.
+#[derive(Clone, Copy, PartialEq)]
+enum Lend {
+    Nothing,
+    /// Those of a document that is read at once, in text that has this offset in the input.
+    Rows(u64),
+    Everything,
 }
 
 /// The splitter at work on one chunk.
@@ -142,8 +268,10 @@ struct Noting<'a> {
     format: &'a FlatFormat,
     findings: &'a mut Findings,
     notes: &'a mut Notes,
-    /// Whether the input stays in memory, so that values can point into it.
-    borrow: bool,
+    pass: Pass,
+    lend: Lend,
+    /// If the current part's strings point into the text, the text's offset in the input.
+    base: Option<u64>,
     promotions: &'a Promotions,
     kind: &'a MessageType,
     /// Whether the current part's XML is made.
@@ -156,7 +284,8 @@ impl<'a> Noting<'a> {
         format: &'a FlatFormat,
         findings: &'a mut Findings,
         notes: &'a mut Notes,
-        borrow: bool,
+        pass: Pass,
+        lend: Lend,
     ) -> Self {
         let (promotions, kind) = (&format.document, &catalog[format.document.id]);
         let mut noting = Noting {
@@ -164,7 +293,9 @@ impl<'a> Noting<'a> {
             format,
             findings,
             notes,
-            borrow,
+            pass,
+            lend,
+            base: (lend == Lend::Everything).then_some(0),
             promotions,
             kind,
             renders: false,
@@ -239,7 +370,15 @@ impl<'a> Noting<'a> {
 
 impl Sink for Noting<'_> {
     #[inline(always)]
-    fn begin(&mut self, part: Part) {
+    fn checks_only(&self, length: usize) -> bool {
+        self.pass == Pass::Check && length <= self.catalog.schema.max_promoted()
+    }
+
+    #[inline(always)]
+    fn begin(&mut self, part: Part, at_once: bool) {
+        if let Lend::Rows(base) = self.lend {
+            self.base = at_once.then_some(base);
+        }
         if part != self.findings.part {
             self.turn_to(part);
         }
@@ -280,7 +419,9 @@ impl Sink for Noting<'_> {
                 self.pass_xml(false)?;
             }
         }
-        let offset = offset.filter(|_| self.borrow).map(|offset| offset as usize);
+        let offset = offset
+            .zip(self.base)
+            .map(|(offset, base)| (offset - base) as usize);
         for &binding in &self.promotions.by_field[field] {
             self.findings.collector.add(
                 &self.catalog.schema,
@@ -306,6 +447,7 @@ impl Sink for Noting<'_> {
             ..
         } = &mut *self.findings;
         match part {
+            _ if self.pass == Pass::Check => {}
             Part::Document => self.notes.message(
                 Place::new(Typing::Flat(self.promotions.id), range),
                 collector,

@@ -12,6 +12,8 @@ use crate::{Error, ErrorKind};
 pub(super) struct Form<'a> {
     pub layout: &'a Layout,
     pub charset: Charset,
+    /// Whether values are only samples, which are made to fit instead of being refused.
+    pub sample: bool,
 }
 
 impl Form<'_> {
@@ -40,8 +42,9 @@ impl Form<'_> {
                 format!("the value of {} {why}", report::name(layout, id)),
             )
         };
+        let fitted = self.sample.then(|| self.fit(id, value));
         let value = self
-            .convert(id, value)
+            .convert(id, fitted.as_deref().unwrap_or(value))
             .map_err(|why| refuse(ErrorKind::BadValue, why))?;
         let length: usize = value.chars().map(|c| self.positions(c)).sum();
         if record.positional && length > field.width {
@@ -108,6 +111,28 @@ impl Form<'_> {
         );
         out.extend(field.wrap);
         Ok(())
+    }
+
+    /// As much of a sample value as the field can hold.
+    fn fit(self, id: NodeId, value: &str) -> String {
+        let (layout, field) = (self.layout, self.layout.field(id));
+        if field.date.is_some() {
+            return "2020-10-10T10:10:10".into();
+        }
+        let mut room = if layout.record(layout.owner(id)).positional {
+            field.width
+        } else {
+            usize::MAX
+        };
+        let allowed = value.char_indices().filter(|&(at, c)| {
+            self.convert(id, c.encode_utf8(&mut [0; 4])).is_ok()
+                && self.clash(id, &value[at..]).is_none()
+        });
+        let fitting = allowed.map_while(|(_, c)| {
+            room = room.checked_sub(self.positions(c))?;
+            Some(c)
+        });
+        fitting.collect()
     }
 
     /// The value in the field's date format and the layout's case.

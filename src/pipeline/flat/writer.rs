@@ -234,7 +234,9 @@ impl<'a> Writer<'a> {
         }
         let fits = |wanted: char| {
             old.next().is_none_or(|c| {
-                c == wanted || (c == ' ' && form.positions(wanted) == form.positions(c))
+                c == wanted
+                    || form.sample
+                    || (c == ' ' && form.positions(wanted) == form.positions(c))
             })
         };
         if position > record.tag_offset || !record.tag.chars().all(fits) {

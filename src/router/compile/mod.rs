@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use ahash::AHashMap;
 
+use super::decisions::Classes;
 use super::subscriptions::Target;
 use crate::app::{App, LoadError, Located, Problem};
 use crate::catalog::Catalog;
@@ -35,6 +36,8 @@ pub(crate) struct Compiled {
     /// The places of the send ports among them.
     send_ports: AHashMap<String, u32>,
     pub index: Index<Target>,
+    /// Set as the app becomes current, if its filters are few and plain.
+    pub classes: Option<Arc<Classes>>,
 }
 
 impl Compiled {
@@ -60,6 +63,7 @@ impl Compiled {
             outlets,
             plans: Vec::new(),
             subscribers: Vec::new(),
+            classes: None,
             index,
         };
         compiled.plans = plans::compile(&compiled, &mut problems);
