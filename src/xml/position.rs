@@ -42,12 +42,9 @@ pub(crate) struct Cursor {
 
 impl Cursor {
     /// Moves over `bytes`.
-    pub fn advance(&mut self, mut bytes: &[u8], vectors: Option<Vectors>) {
-        if let Some(vectors) = vectors
-            && let (blocks @ [_, ..], rest) = bytes.as_chunks()
-        {
-            vectors.advance(self, blocks);
-            bytes = rest;
+    pub fn advance(&mut self, bytes: &[u8], vectors: Option<Vectors>) {
+        if let Some(vectors) = vectors.filter(|_| bytes.len() > 8) {
+            return vectors.advance(self, bytes);
         }
         let Position {
             offset,

@@ -108,9 +108,9 @@ impl Vectors {
         dispatch!(self, |simd| job.run(simd))
     }
 
-    /// Moves `cursor` over whole blocks.
-    pub(super) fn advance(self, cursor: &mut Cursor, blocks: &[Block]) {
-        dispatch!(self, |simd| lines::advance(simd, cursor, blocks))
+    /// Moves `cursor` over `bytes`, of which there are some.
+    pub(super) fn advance(self, cursor: &mut Cursor, bytes: &[u8]) {
+        dispatch!(self, |simd| lines::advance(simd, cursor, bytes))
     }
 }
 
