@@ -12,7 +12,10 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
 use sortyard::app::{Convoy, MessageType, SendPort};
+use sortyard::context::system;
 use sortyard::engine::{Event, Worker};
+use sortyard::filter::Filter;
+use sortyard::index::Index;
 use sortyard::orchestration::{
     BoxError, Definition, Next, Orchestration, Receive, Registry, Step, Timestamp,
 };
@@ -71,6 +74,7 @@ fn app() -> App {
         .namespace("po", "urn:shop:po")
         .message(MessageType::new("po:Order").promote("Id", "@id"))
         .message(MessageType::new("Open").promote("Id", "@id"))
+        .message(MessageType::new("Close").promote("Id", "@id"))
         .message(MessageType::new("Batch").body("."))
 }
 
@@ -118,65 +122,145 @@ fn resident() -> Option<f64> {
     Some(line.split_whitespace().nth(1)?.parse::<f64>().ok()? * 1024.0)
 }
 
+/// Runs the rounds, and prints each case's median against the first's.
+fn table<const N: usize>(names: [&str; N], mut round: impl FnMut(i64) -> [f64; N]) {
+    let rounds: Vec<_> = (0..ROUNDS as i64).map(&mut round).collect();
+    let median = |case: usize| {
+        let mut times: Vec<_> = rounds.iter().map(|round| round[case]).collect();
+        times.sort_by(f64::total_cmp);
+        times[ROUNDS / 2]
+    };
+    for (case, name) in names.iter().enumerate() {
+        let (time, ratio) = (median(case), median(case) / median(0));
+        println!("{name:<48}{time:>6.0} ns  {ratio:.2}x");
+    }
+    println!();
+}
+
 fn main() {
     let wanted = std::env::args().find_map(|argument| argument.parse().ok());
     let open: usize = wanted.unwrap_or(1_000_000).max(MESSAGES);
     let mut rng = Rng::with_seed(7);
     let mut orders = Stock::new((0..64).map(|_| messages::order(&mut rng)));
-    let mut openers = Stock::new(std::iter::once("<Open id=\"PO-\"/>".into()));
+    let [mut openers, mut closers] =
+        ["Open", "Close"].map(|root| Stock::new([format!("<{root} id=\"PO-\"/>")].into_iter()));
     let mut all: Vec<_> = (0..open).collect();
     rng.shuffle(&mut all);
+    let mut draws = all.chunks_exact(MESSAGES).cycle();
+    let mut draw = || draws.next().unwrap();
+    let measured = |what: &str, fill: &mut dyn FnMut()| {
+        let before = resident();
+        fill();
+        if let Some((before, after)) = before.zip(resident()) {
+            println!(
+                "{open} {what}: {:.0} resident bytes each",
+                (after - before) / open as f64
+            );
+        }
+    };
 
-    let plain = Router::new(app().send(SendPort::new("out").filter(IS_ORDER))).unwrap();
-    let accounts = Engine::new(app(), &Registry::new().with(Account)).unwrap();
+    let router = Router::new(app().send(SendPort::new("out").filter(IS_ORDER))).unwrap();
+    let mut worker = router.worker();
+    let mut plain = |xml: &[u8]| assert!(worker.route(xml).unwrap().all(|it| it.is_routed()));
+
+    let mut account = Engine::new(app(), &Registry::new().with(Account))
+        .unwrap()
+        .worker();
+    measured("instances", &mut || {
+        _ = openers.time(&all, correlate(&mut account, KEEP))
+    });
+    let names = [
+        "plain route",
+        "the instance waits on",
+        "the instance waits on, with a new deadline",
+        "the instance ends",
+    ];
+    table(names, |round| {
+        let ended = draw();
+        let times = [
+            orders.time(draw(), &mut plain),
+            orders.time(draw(), correlate(&mut account, KEEP)),
+            orders.time(draw(), correlate(&mut account, RENEW + round)),
+            orders.time(ended, correlate(&mut account, END)),
+        ];
+        openers.time(ended, correlate(&mut account, KEEP));
+        times
+    });
+
+    // The other way to find an instance: a subscription for each in the predicate index.
+    let (schema, mut finder) = (router.schema(), router.worker());
+    let (index, id) = (Index::new(&schema), schema.find("Id").unwrap());
+    let subscribe = |numbers: &[usize]| {
+        for number in numbers {
+            let digits: String = format!("{number:08X}").chars().rev().collect();
+            let text = format!("PO-{digits}");
+            let values = [
+                (system::MESSAGE_TYPE, "urn:shop:po#Order".into()),
+                (id, (&text).into()),
+            ];
+            index.subscribe_once(Filter::all_equal(&schema, values).unwrap(), *number);
+        }
+    };
+    measured("subscriptions", &mut || subscribe(&all));
+    let mut matcher = index.matcher();
+    table(
+        ["plain route", "only claiming a subscription, with no step"],
+        |_| {
+            let claimed = draw();
+            let claim = |xml: &[u8]| {
+                let (outcome, mut found) = (finder.route(xml).unwrap().next().unwrap(), 0);
+                matcher.deliver(outcome.message().context(), |_, _| found += 1);
+                assert_eq!(found, 1);
+            };
+            let times = [orders.time(draw(), &mut plain), orders.time(claimed, claim)];
+            subscribe(claimed);
+            times
+        },
+    );
+
     let convoy = Convoy::new("gather", ["Id"], "Batch")
         .start(IS_OPEN)
         .follow(IS_ORDER);
-    let convoys = app().convoy(convoy.count(1000).timeout(HOUR));
-    let convoys = Engine::new(convoys, &Registry::new()).unwrap();
-    let (mut plain, mut account, mut convoy) =
-        (plain.worker(), accounts.worker(), convoys.worker());
-
-    let before = resident();
-    openers.time(&all, correlate(&mut account, KEEP));
-    if let Some((before, after)) = before.zip(resident()) {
-        let bytes = (after - before) / open as f64;
-        println!("{open} open instances: {bytes:.0} resident bytes each, state included\n");
-    }
-    openers.time(&all, correlate(&mut convoy, KEEP));
-
+    let convoys = app()
+        .convoy(convoy.until("BTS.MessageType == 'Close'").timeout(HOUR))
+        .send(SendPort::new("out").filter("BTS.MessageType == 'Batch'"));
+    let mut convoy = Engine::new(convoys, &Registry::new()).unwrap().worker();
+    measured("convoys of one small message", &mut || {
+        _ = openers.time(&all, correlate(&mut convoy, KEEP))
+    });
     let names = [
         "plain route",
-        "instance waits on",
-        "instance waits on, with a new deadline",
-        "instance ends",
-        "convoy holds a copy of the message",
+        "a convoy holds it, as others complete",
+        "a convoy of three completes, and is published",
     ];
-    let mut times = names.map(|_| Vec::new());
-    let mut draws = all.chunks_exact(MESSAGES).cycle();
-    for round in 0..ROUNDS {
-        let [a, b, c, d] = [(); 4].map(|()| draws.next().unwrap());
-        let route = |xml: &[u8]| assert!(plain.route(xml).unwrap().all(|it| it.is_routed()));
-        let round = [
-            orders.time(a, route),
-            orders.time(a, correlate(&mut account, KEEP)),
-            orders.time(b, correlate(&mut account, RENEW + round as i64)),
-            orders.time(c, correlate(&mut account, END)),
-            orders.time(d, correlate(&mut convoy, KEEP)),
+    table(names, |_| {
+        let completed = draw();
+        let times = [
+            orders.time(draw(), &mut plain),
+            orders.time(completed, correlate(&mut convoy, KEEP)),
+            closers.time(completed, correlate(&mut convoy, KEEP)),
         ];
-        openers.time(c, correlate(&mut account, KEEP));
+        openers.time(completed, correlate(&mut convoy, KEEP));
         times
-            .iter_mut()
-            .zip(round)
-            .for_each(|(all, time)| all.push(time));
-    }
-    let medians = times.map(|mut times| {
-        times.sort_by(f64::total_cmp);
-        times[ROUNDS / 2]
     });
-    for (name, time) in names.iter().zip(medians) {
-        println!("{name:<40}{time:>6.0} ns  {:.2}x", time / medians[0]);
-    }
-    // Freeing a million instances one by one would take longer than the rest.
+
+    let mut kept = Vec::new();
+    let mut keep = |xml: &[u8]| {
+        let outcome = finder.route(xml).unwrap().next().unwrap();
+        kept.push(Message::to_static(outcome.message()));
+    };
+    let names = [
+        "plain route",
+        "plain route that keeps a copy, in new memory",
+        "a convoy holds it, in new memory",
+    ];
+    table(names, |_| {
+        [
+            orders.time(draw(), &mut plain),
+            orders.time(draw(), &mut keep),
+            orders.time(draw(), correlate(&mut convoy, KEEP)),
+        ]
+    });
+    // Freeing millions of instances one by one would take longer than the rest.
     std::process::exit(0);
 }

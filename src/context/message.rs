@@ -144,6 +144,22 @@ impl<'a> Message<'a> {
     }
 }
 
+/// A message in the space of one pointer, for keeping many.
+pub(crate) struct Kept(Arc<Contents<'static>>);
+
+impl Kept {
+    pub fn new(message: &Message<'_>) -> Kept {
+        match message.to_static().0 {
+            Holding::Shared(contents) => Kept(contents),
+            Holding::Lent(contents) => Kept(Arc::new(contents)),
+        }
+    }
+
+    pub fn message(&self) -> Message<'static> {
+        Message(Holding::Shared(Arc::clone(&self.0)))
+    }
+}
+
 impl fmt::Debug for Message<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Contents {

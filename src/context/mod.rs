@@ -15,6 +15,7 @@ pub use body::Body;
 pub(crate) use body::{Render, Source};
 pub use entries::{Context, ContextError, Entry, Key};
 pub(crate) use entries::{Role, Slot, Span, Stored};
+pub(crate) use message::Kept;
 pub use message::Message;
 pub use part::Part;
 pub(crate) use part::Parts;

@@ -80,6 +80,12 @@ impl Engine {
         }))
     }
 
+    /// Replaces the app as [`Router::reload`] does, keeping the registry's orchestrations. Open
+    /// instances go on under the new app.
+    pub fn reload(&self, app: App) -> Result<(), LoadError> {
+        self.0.router.reload(self.0.registry.declare(app))
+    }
+
     /// Its router, which builds messages and assembles them for send ports.
     pub fn router(&self) -> &Router {
         &self.0.router

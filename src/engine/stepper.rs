@@ -202,9 +202,9 @@ impl Duties {
         let committed = transaction.commit(&mut effects, message, new_home);
         self.outboxes.extend(committed.outbox);
         if let Some(Release::Suspended(error)) = &effects.release {
-            for (number, message) in committed.released.iter().map(|held| &**held) {
-                let suspension = Suspension::new(name, Some(message), error.clone());
-                self.suspensions.push_back((*number, suspension));
+            for (number, message) in committed.released {
+                let suspension = Suspension::new(name, Some(&message.message()), error.clone());
+                self.suspensions.push_back((number, suspension));
             }
         }
         if let Fate::Suspended(error) = &effects.fate {

@@ -16,6 +16,7 @@ use jiff::Timestamp;
 use uuid::Uuid;
 
 use crate::Message;
+use crate::context::Kept;
 use crate::orchestration::{CorrelationKey, Instance};
 
 /// A shard's mutex is held only to read or change a slot, never during a step.
@@ -48,7 +49,7 @@ pub(super) struct Slot {
 }
 
 /// A message's number among all that were held, and the message.
-pub(super) type Held = Box<(u64, Message<'static>)>;
+pub(super) type Held = (u64, Kept);
 
 #[derive(Clone, Default)]
 pub(super) enum Content {
@@ -120,7 +121,7 @@ impl Table {
 
     pub fn arrival(&self, message: &Message<'_>) -> Held {
         let number = self.arrivals.fetch_add(1, Ordering::Relaxed);
-        Box::new((number, message.to_static()))
+        (number, Kept::new(message))
     }
 
     /// Adds to the outbox of `sender`, and says whether it falls to this thread to empty it.

@@ -153,7 +153,7 @@ impl Store for Transaction<'_> {
 
     fn held(&mut self, instance: &Instance) -> io::Result<Vec<Message<'static>>> {
         let (home, _) = self.keys.locked[self.home(instance.id())];
-        let copy = |held: &Held| held.1.clone();
+        let copy = |held: &Held| held.1.message();
         Ok((self.table).change(home, |slot| slot.held.iter().map(copy).collect()))
     }
 

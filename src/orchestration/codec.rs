@@ -1,6 +1,7 @@
 //! The pieces that stored forms are made of: fixed-width fields, and runs of bytes behind a length.
 
 /// Appends `bytes` behind their length, which is in base 128 with the low digit first.
+#[inline]
 pub(super) fn put(out: &mut Vec<u8>, bytes: &[u8]) {
     let mut length = bytes.len();
     while length >= 0x80 {
@@ -16,12 +17,23 @@ pub(super) fn put(out: &mut Vec<u8>, bytes: &[u8]) {
 pub(super) struct Reader<'a>(pub &'a [u8]);
 
 impl<'a> Reader<'a> {
+    #[inline]
     pub fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
         self.0.split_off(..N)?.try_into().ok()
     }
 
     /// What [`put`] wrote.
+    #[inline]
     pub fn bytes(&mut self) -> Option<&'a [u8]> {
+        if let [length @ ..0x80, rest @ ..] = self.0 {
+            self.0 = rest;
+            return self.0.split_off(..usize::from(*length));
+        }
+        self.long_bytes()
+    }
+
+    #[cold]
+    fn long_bytes(&mut self) -> Option<&'a [u8]> {
         let mut length = 0u64;
         for shift in (0..63).step_by(7) {
             let [digit] = self.array()?;

@@ -48,6 +48,7 @@ impl fmt::Debug for CorrelationKey {
 }
 
 /// A hash that is part of the stored format, and so must never change.
+#[inline]
 fn digest(parts: &[&[u8]]) -> [u8; 16] {
     let mut hasher = SipHasher13::new();
     for part in parts {

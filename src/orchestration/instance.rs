@@ -97,7 +97,7 @@ impl Instance {
         self.record().standing == Standing::FailedInTimeOut
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn record(&self) -> Record<'_> {
         Record::read(&self.0).expect("the record was checked")
     }
@@ -166,7 +166,8 @@ pub(super) struct Set<'a> {
 }
 
 impl<'a> Record<'a> {
-    #[inline]
+    /// Inlining lets a caller that wants one field skip the work of the others.
+    #[inline(always)]
     fn read(bytes: &'a [u8]) -> Option<Record<'a>> {
         let mut reader = Reader(bytes);
         Some(Record {

@@ -2,7 +2,7 @@
 
 use sortyard::orchestration::Registry;
 
-use crate::support::{PAIR, Rig, assert_has, convoy, value};
+use crate::support::{PAIR, Rig, app, assert_has, convoy, value};
 
 fn rig(more: &str) -> Rig {
     Rig::new(more, Registry::new())
@@ -259,4 +259,31 @@ fn closing_gives_back_what_is_held_in_order_of_arrival() {
             .eq(&messages)
     );
     assert!(rig.engine.instances().is_empty());
+}
+
+#[test]
+fn open_convoys_go_on_under_a_reloaded_app() {
+    let mut rig = rig(&convoy("pair", &PAIR.replace("count = 2", "count = 9")));
+    rig.route("<Open k='a'/>");
+    let closes = convoy(
+        "closes",
+        "start = \"BTS.MessageType == 'Close'\"\ncount = 1",
+    );
+    let mut renumbered = app(&(closes + &convoy("pair", PAIR)));
+    renumbered.properties.reverse();
+    rig.engine.reload(renumbered).unwrap();
+    assert_eq!(
+        rig.route("<Item k='a'/>")[1],
+        batch("a", "<Open k='a'/><Item k='a'/>")
+    );
+    assert_eq!(rig.route("<Close k='a'/>")[1], batch("a", "<Close k='a'/>"));
+
+    // What a convoy that is gone still holds comes back when the engine closes.
+    rig.route("<Open k='b'/>");
+    rig.engine.reload(app("")).unwrap();
+    assert_has(
+        &rig.advance_to(60)[0],
+        "no orchestration or convoy named pair",
+    );
+    assert_has(&rig.close()[0], "<Open k='b'/> suspended");
 }

@@ -283,3 +283,16 @@ fn a_convoy_s_record_stays_small_and_its_messages_are_read_once() {
     );
     assert_eq!(body(&effects.sent[0]).matches("<Item ").count(), 99);
 }
+
+#[test]
+fn a_key_longer_than_one_length_byte_is_stored_whole() {
+    let (version, mut shelf, key) = (counting(), Shelf::default(), "é".repeat(256));
+    let _ = version.step("o", &format!("<Open k='{key}'/>"), &mut shelf);
+    assert_has(shelf.only(), &key);
+    assert_eq!(
+        version
+            .step("o", &format!("<Item k='{key}'/>"), &mut shelf)
+            .fate,
+        Fate::Held
+    );
+}
