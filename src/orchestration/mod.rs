@@ -37,6 +37,54 @@ pub use step::Step;
 /// An instance takes one step at a time. An error or a panic undoes the step and suspends the
 /// instance with its message. A durable host may run a step again after a crash, so a step should
 /// act only through its [`Step`].
+///
+/// ```
+/// use std::time::Duration;
+/// use sortyard::Message;
+/// use sortyard::orchestration::{BoxError, Definition, Next, Orchestration, Receive, Step};
+///
+/// struct Buyer;
+///
+/// impl Orchestration for Buyer {
+///     type State = String; // anything that serde can store, with a default
+///
+///     fn definition(&self) -> Definition {
+///         Definition::new("buyer")
+///             .correlation("talk", ["Token"])
+///             .receive(Receive::new("order", "BTS.MessageType == 'Order'").activating())
+///             .receive(Receive::new("quote", "BTS.MessageType == 'Quote'").following("talk"))
+///     }
+///
+///     fn on_message(&self, order: &mut String, message: &Message, step: &mut Step) -> Result<Next, BoxError> {
+///         if step.receive() == Some("order") {
+///             *order = message.context().field("Number").ok_or("no number")?.into();
+///             let ask = step.router().new_message("<Ask/>").write("Token", &step.instance().to_string());
+///             step.send(&ask.build()?).initialising("talk");
+///             return Ok(Next::wait(["quote"]).within(Duration::from_secs(60)));
+///         }
+///         step.send(&step.router().edit(message).set("Number", order).build()?).to("receipts");
+///         Ok(Next::finish())
+///     }
+/// }
+/// # use sortyard::app::{App, MessageType, SendPort};
+/// # use sortyard::context::{Property, Type};
+/// # use sortyard::orchestration::{Registry, Timestamp};
+/// # let app = App::new()
+/// #     .property(Property::new("Token", Type::String))
+/// #     .message(MessageType::new("Order").distinguish("Number"))
+/// #     .message(MessageType::new("Ask"))
+/// #     .message(MessageType::new("Quote").promote("Token", "@token"))
+/// #     .send(SendPort::new("receipts"));
+/// # let engine = sortyard::Engine::new(app, &Registry::new().with(Buyer))?;
+/// # let (mut worker, now, mut last) = (engine.worker(), Timestamp::now(), Vec::new());
+/// # worker.route(b"<Order><Number>7</Number></Order>", now, |_| {})?;
+/// # let quote = format!("<Quote token='{}'><Number/></Quote>", engine.instances()[0].id());
+/// # worker.route(quote.as_bytes(), now, |event| if let sortyard::engine::Event::Outcome(it) = event {
+/// #     last = it.message().body().bytes().unwrap().into();
+/// # })?;
+/// # assert!(last.ends_with(b"<Number>7</Number></Quote>") && engine.instances().is_empty());
+/// # Ok::<(), BoxError>(())
+/// ```
 pub trait Orchestration: Send + Sync + 'static {
     /// What an instance remembers between steps. It starts as the default.
     type State: Default + Serialize + DeserializeOwned;
