@@ -1,8 +1,70 @@
-//! The namespace declarations that a record needs in order to stand outside its envelope.
+//! The namespace declarations that a record needs in order to stand outside its envelope, and the
+//! bound on all that records copy from envelopes.
 
 use super::checked_str;
-use crate::xml::{Place, StartTag, escape};
+use crate::xml::{Place, Position, StartTag, escape};
 use crate::{Error, ErrorKind};
+
+/// What records have copied from their envelopes so far in one input. Unchecked, many tiny records
+/// could multiply a large header, in time and memory that grow with the square of the input.
+#[derive(Debug, Default)]
+pub(super) struct Copies {
+    bytes: u64,
+    /// The `tag` limit, which any input may copy.
+    allowance: u64,
+}
+
+/// What is copied, and how to have less of it.
+#[derive(Clone, Copy)]
+pub(super) enum Copied {
+    Declarations(usize),
+    Values(u64),
+    /// The name of a record's type, which may be of any length if it is unknown.
+    TypeName(usize),
+}
+
+impl Copies {
+    pub fn new(allowance: usize) -> Copies {
+        Copies {
+            bytes: 0,
+            allowance: allowance as u64,
+        }
+    }
+
+    /// Counts a copy made when `read` bytes of the input have been read.
+    #[inline]
+    pub fn add(
+        &mut self,
+        copied: Copied,
+        read: u64,
+        at: impl FnOnce() -> Position,
+    ) -> Result<(), Error> {
+        self.bytes = self.bytes.saturating_add(match copied {
+            Copied::Declarations(bytes) | Copied::TypeName(bytes) => bytes as u64,
+            Copied::Values(count) => count.saturating_mul(4),
+        });
+        if self.bytes.saturating_sub(self.allowance) > 64 * read {
+            return Err(copied.too_much().at(at()));
+        }
+        Ok(())
+    }
+}
+
+impl Copied {
+    #[cold]
+    fn too_much(self) -> Error {
+        let (what, remedy) = match self {
+            Copied::Declarations(_) => ("namespace declarations", "declare fewer on the envelope"),
+            Copied::Values(_) => ("values", "promote fewer from the envelope"),
+            Copied::TypeName(_) => ("type names", "use a shorter namespace"),
+        };
+        let message = format!(
+            "the {what} copied to this envelope's records are over 64 times its own size; {remedy}, \
+             or raise `limits.tag`"
+        );
+        Error::new(ErrorKind::Limit, message)
+    }
+}
 
 /// The declarations for the latest record, rewritten only when they change.
 #[derive(Debug, Default)]
@@ -14,24 +76,18 @@ pub(super) struct Inherited {
     current: bool,
     /// The prefixes that the latest record bound itself, and scratch space for the next one's.
     own: [Vec<u8>; 2],
-    /// The size of all versions so far in this input.
-    made: u64,
 }
 
 impl Inherited {
-    #[inline]
-    pub fn reset(&mut self) {
-        (self.current, self.made) = (false, 0);
-    }
-
     /// Says that the next record has other ancestors than the last.
+    #[inline]
     pub fn invalidate(&mut self) {
         self.current = false;
     }
 
-    /// Works out what the record that starts at `tag` inherits. `allowance` is the `tag` limit.
+    /// Works out what the record that starts at `tag` inherits.
     #[inline]
-    pub fn update(&mut self, tag: &StartTag<'_>, allowance: usize) -> Result<(), Error> {
+    pub fn update(&mut self, tag: &StartTag<'_>, copies: &mut Copies) -> Result<(), Error> {
         let [last, own] = &mut self.own;
         own.clear();
         for prefix in tag.declared_prefixes() {
@@ -43,10 +99,10 @@ impl Inherited {
             return Ok(());
         }
         std::mem::swap(last, own);
-        self.rewrite(tag, allowance)
+        self.rewrite(tag, copies)
     }
 
-    fn rewrite(&mut self, tag: &StartTag<'_>, allowance: usize) -> Result<(), Error> {
+    fn rewrite(&mut self, tag: &StartTag<'_>, copies: &mut Copies) -> Result<(), Error> {
         self.text.clear();
         for (prefix, uri) in tag.inherited_namespaces() {
             self.text.extend_from_slice(if prefix.is_empty() {
@@ -62,13 +118,7 @@ impl Inherited {
         }
         self.version += 1;
         self.current = true;
-        // Tiny records that take turns to rebind prefixes could multiply a long list without end.
-        self.made += self.text.len() as u64;
-        if self.made.saturating_sub(allowance as u64) > 64 * tag.range().end {
-            let message = "the namespace declarations copied to this envelope's records are over 64 times its \
-                           own size; declare fewer on the envelope, or raise `limits.tag`";
-            return Err(Error::new(ErrorKind::Limit, message).at(tag.position()));
-        }
-        Ok(())
+        let copied = Copied::Declarations(self.text.len());
+        copies.add(copied, tag.range().end, || tag.position())
     }
 }

@@ -2,7 +2,7 @@
 //! envelopes, all in the one pass.
 
 use super::collector::Collector;
-use super::inherited::Inherited;
+use super::inherited::{Copied, Copies, Inherited};
 use super::notes::{Notes, Opened, Place, Typing};
 use super::receiver::{Mode, Receiver};
 use crate::catalog::{Catalog, MessageType, TypeId, type_name};
@@ -22,6 +22,11 @@ pub(super) struct Splitter {
     /// Those open envelopes that have paths into the messages that they hold.
     onlookers: Vec<usize>,
     inherited: Inherited,
+    copies: Copies,
+    /// How many values the next record inherits, as far as is known.
+    heritage: u64,
+    /// How many children of envelopes have begun, at any depth.
+    children: u64,
     /// The name of the latest message's type.
     name: Vec<u8>,
     /// The type found for that name, which the next record most likely has too.
@@ -52,6 +57,8 @@ struct Findings {
     body: Option<usize>,
     /// Its `Open` note, once a message inside it has begun.
     opened: Option<Opened>,
+    /// How many values it had then, and [`Splitter::children`] at that time.
+    bequeathed: (u64, u64),
     /// Whether a value has turned up since then.
     late: bool,
     error: Option<Error>,
@@ -64,6 +71,9 @@ impl Splitter {
             open: 0,
             onlookers: Vec::new(),
             inherited: Inherited::default(),
+            copies: Copies::new(limits.tag),
+            heritage: 0,
+            children: 0,
             name: Vec::new(),
             known: None,
             limits,
@@ -74,7 +84,8 @@ impl Splitter {
     #[inline]
     pub fn reset(&mut self) {
         self.onlookers.clear();
-        self.inherited.reset();
+        self.inherited.invalidate();
+        (self.copies, self.heritage) = (Copies::new(self.limits.tag), 0);
         self.name.clear();
         (self.open, self.known, self.error) = (0, None, None);
     }
@@ -137,17 +148,31 @@ impl Pass<'_> {
             outer = envelope.kind;
             if findings.opened.is_none() {
                 findings.opened = Some(self.notes.open(&findings.collector));
+                let values = findings.collector.values.len() as u64;
+                findings.bequeathed = (values, splitter.children);
+                splitter.heritage += values;
                 if outer.is_some_and(|id| catalog[id].reads_into_body()) {
                     splitter.onlookers.push(splitter.open - 1);
                 }
             }
-            splitter.inherited.update(tag, splitter.limits.tag)?;
+            splitter.inherited.update(tag, &mut splitter.copies)?;
+            splitter.children += 1;
+            let copied = Copied::Values(splitter.heritage);
+            splitter
+                .copies
+                .add(copied, tag.range().end, || tag.position())?;
         }
         type_name(tag.namespace(), tag.local(), &mut splitter.name);
         let kind = match splitter.known {
             Some(id) if catalog[id].name.as_bytes() == splitter.name => Some(id),
             _ => receiver.find(catalog, &splitter.name, outer),
         };
+        if kind.is_none() {
+            let copied = Copied::TypeName(splitter.name.len());
+            splitter
+                .copies
+                .add(copied, tag.range().end, || tag.position())?;
+        }
         splitter.known = kind.filter(|&id| catalog[id].envelope.is_none());
 
         if splitter.open == splitter.frames.len() {
@@ -210,7 +235,18 @@ impl Pass<'_> {
             ..
         } = &mut splitter.frames[index];
         if let Some(opened) = findings.opened {
+            let (values, children) = findings.bequeathed;
+            splitter.heritage -= values;
             if findings.late {
+                let late = findings.collector.values.len() as u64 - values;
+                let copied = Copied::Values(late.saturating_mul(splitter.children - children));
+                if let Err(error) = splitter
+                    .copies
+                    .add(copied, tag.range().end, || tag.position())
+                {
+                    splitter.error = Some(error);
+                    return Flow::Stop;
+                }
                 self.notes.amend(opened, &findings.collector);
             }
             self.notes.close();

@@ -305,3 +305,52 @@ fn the_soap_example_unwraps_its_body() {
         ["faults"]
     );
 }
+
+#[test]
+fn records_cannot_multiply_the_envelopes_values_without_bound() {
+    let router = router(
+        r#"limits.tag = 10000
+        properties.T.many = true
+        message = [{ root = "B", body = "I", promote.T = "T" }, { root = "R" }]"#,
+    );
+    let batch = |values, before| {
+        let (values, records) = ("<T>x</T>".repeat(values), "<R/>".repeat(1000));
+        match before {
+            true => format!("<B>{values}<I>{records}</I></B>"),
+            false => format!("<B><I>{records}</I>{values}</B>"),
+        }
+    };
+    for before in [true, false] {
+        let error = route(&router, batch(1000, before)).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Limit);
+        assert_mentions(error, &["promote fewer", "limits.tag"]);
+        let few = batch(60, before);
+        assert_eq!(router.worker().route(few.as_bytes()).unwrap().len(), 1000);
+    }
+    // An envelope's values stop counting at its end.
+    let siblings = format!("<B><I>{}</I></B>", "<B><T/><I><R/></I></B>".repeat(2000));
+    assert_eq!(
+        router.worker().route(siblings.as_bytes()).unwrap().len(),
+        2000
+    );
+}
+
+#[test]
+fn records_cannot_multiply_a_long_unknown_type_without_bound() {
+    let batch = format!(
+        "<B xmlns:p='{}'>{}</B>",
+        "u".repeat(5000),
+        "<p:R/>".repeat(1000)
+    );
+    for lenience in ["allow_unknown", "recoverable"] {
+        let router = router(&format!(
+            "limits.tag = 10000
+            message = [{{ root = 'B', body = '.' }}]
+            receive = [{{ name = 'in', {lenience} = true }}]"
+        ));
+        let last = route(&router, &batch).map(|seen| seen.last().unwrap().error.clone());
+        let error = last.unwrap_or_else(Some).unwrap();
+        assert_eq!(error.kind(), ErrorKind::Limit);
+        assert_mentions(error, &["type names"]);
+    }
+}
