@@ -308,8 +308,17 @@ impl<'a> Context<'a> {
                 } else {
                     Role::Written
                 };
+                if !schema[id].many && entry.property.many && copy.get(id).is_some() {
+                    let property = schema.key(id).into();
+                    return Err(ContextError::NotMany { property });
+                }
                 let text = entry.value.to_string();
-                let value = copy.checked(id, role, Value::String(&text))?;
+                // The engine's own values have no length limit, and their definitions never change.
+                let value = if schema[id].reserved {
+                    entry.value
+                } else {
+                    copy.checked(id, role, Value::String(&text))?
+                };
                 copy.push(id, role, value);
             }
         }
@@ -668,5 +677,21 @@ mod tests {
             ["1".into(), "2".into()]
         );
         assert_eq!(moved.entries().count(), 2);
+
+        let single = Schema::new([Property::new("Sku", Type::Int)]).unwrap();
+        let property = "Sku".into();
+        assert_eq!(
+            context.to_schema(&single).unwrap_err(),
+            ContextError::NotMany { property }
+        );
+    }
+
+    #[test]
+    fn the_engines_values_move_to_another_schema_whatever_their_length() {
+        let (id, long) = (crate::context::system::MESSAGE_TYPE, "n".repeat(300));
+        let mut context = context();
+        context.set(id, Role::Promoted, (&long).into());
+        let moved = context.to_schema(&Schema::new([]).unwrap()).unwrap();
+        assert!(moved.promoted().eq([(id, (&long).into())]));
     }
 }
