@@ -189,6 +189,8 @@ pub struct Field {
     pub path: Located,
     /// The value that it has when it is empty.
     pub default: Option<String>,
+    /// What a distinguished field is read as, if not as the names in its path.
+    pub name: Option<String>,
     /// Whether an envelope's schema puts it after the body.
     pub after_body: bool,
 }

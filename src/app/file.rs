@@ -144,14 +144,14 @@ fn read_message(mut table: Table<'_>, folder: &Path) -> MessageType {
     for (property, item) in table.entries("promote") {
         message
             .promotions
-            .extend(read_field(item).map(|field| Promotion { property, field }));
+            .extend(read_field(item, false).map(|field| Promotion { property, field }));
     }
     message.fields.extend(
         table
             .take("distinguish")
             .into_iter()
             .flat_map(Item::list)
-            .filter_map(read_field),
+            .filter_map(|item| read_field(item, true)),
     );
     message.body = table.text("body");
     message.template = table
@@ -160,7 +160,7 @@ fn read_message(mut table: Table<'_>, folder: &Path) -> MessageType {
     message
 }
 
-fn read_field(item: Item<'_>) -> Option<Field> {
+fn read_field(item: Item<'_>, is_distinguished: bool) -> Option<Field> {
     if !item.is_table() {
         return item.text().map(Field::new);
     }
@@ -168,6 +168,7 @@ fn read_field(item: Item<'_>) -> Option<Field> {
     let field = Field::new(table.required("path"));
     Some(Field {
         default: table.get("default"),
+        name: is_distinguished.then(|| table.get("name")).flatten(),
         ..field
     })
 }

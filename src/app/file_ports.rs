@@ -19,12 +19,13 @@ enum Pipeline {
 }
 
 pub(super) fn read(top: &mut Table<'_>, app: &mut App) {
+    let everywhere = (app.trusted, app.allow_unknown);
     merge(
         top.tables("receive"),
         &mut app.receive_ports,
         |port| &port.name,
         ReceivePort::new,
-        read_receive,
+        |table, port| read_receive(table, port, everywhere),
     );
     merge(
         top.tables("send"),
@@ -66,7 +67,22 @@ fn merge<T>(
     }
 }
 
-fn read_receive(table: &mut Table<'_>, port: &mut ReceivePort) {
+/// A setting that the top level may have turned on for every port, and none can then turn off.
+fn read_switch(table: &mut Table<'_>, key: &'static str, everywhere: bool) -> Option<bool> {
+    let item = table.take(key)?;
+    match item.read()? {
+        false if everywhere => item.refuse(format!(
+            "`{key} = true` at the top of the file holds for this port too; move it to the ports that need it"
+        )),
+        on => Some(on),
+    }
+}
+
+fn read_receive(
+    table: &mut Table<'_>,
+    port: &mut ReceivePort,
+    (all_trusted, all_allow_unknown): (bool, bool),
+) {
     match table.take("from") {
         Some(item) if item.is_table() => {
             for (name, address) in item.table().map(Table::into_entries).unwrap_or_default() {
@@ -130,8 +146,8 @@ fn read_receive(table: &mut Table<'_>, port: &mut ReceivePort) {
     }
     let (recoverable, trusted, allow_unknown) = (
         table.get("recoverable"),
-        table.get("trusted"),
-        table.get("allow_unknown"),
+        read_switch(table, "trusted", all_trusted),
+        read_switch(table, "allow_unknown", all_allow_unknown),
     );
     let (documents, envelopes) = (table.texts("documents"), table.texts("envelopes"));
     let own = port

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::{Deref, Range};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use serde::ser::{Serialize, SerializeStruct, Serializer};
@@ -18,6 +18,20 @@ pub struct Origin {
 struct SourceFile {
     path: PathBuf,
     text: String,
+    /// The offset of each line feed, so that a file with many findings is not read again for each.
+    breaks: OnceLock<Vec<usize>>,
+}
+
+impl SourceFile {
+    /// The number of the line that holds the byte at `offset`, from 1, and its bytes.
+    fn line_at(&self, offset: usize) -> (usize, Range<usize>) {
+        let find = || memchr::memchr_iter(b'\n', self.text.as_bytes()).collect();
+        let breaks = self.breaks.get_or_init(find);
+        let before = breaks.partition_point(|&at| at < offset);
+        let start = breaks[..before].last().map_or(0, |at| at + 1);
+        let end = breaks.get(before).map_or(self.text.len(), |at| at + 1);
+        (before + 1, start..end)
+    }
 }
 
 impl Origin {
@@ -27,6 +41,7 @@ impl Origin {
             file: Some(Arc::new(SourceFile {
                 path: path.into(),
                 text: text.into(),
+                breaks: OnceLock::new(),
             })),
             span: None,
         }
@@ -52,13 +67,21 @@ impl Origin {
 
     /// The line in that file, counted from 1.
     pub fn line(&self) -> Option<usize> {
-        let before = self
-            .file
-            .as_ref()?
-            .text
-            .as_bytes()
-            .get(..self.span.as_ref()?.start)?;
-        Some(memchr::memchr_iter(b'\n', before).count() + 1)
+        let (file, offset) = (self.file.as_ref()?, self.offset()?);
+        (offset <= file.text.len()).then(|| file.line_at(offset).0)
+    }
+
+    /// The first line's number, the lines that it touches, and its place in those.
+    fn lines(&self) -> Option<(usize, &str, Range<usize>)> {
+        let (file, (text, span)) = (self.file.as_ref()?, self.text_and_span()?);
+        // The end of the file is shown at the end of the last line that there is.
+        let (number, first) = file.line_at(span.start.min(text.len().saturating_sub(1)));
+        let lines = &text[first.start..file.line_at(span.end).1.end];
+        Some((
+            number,
+            lines,
+            span.start - first.start..span.end - first.start,
+        ))
     }
 
     pub(crate) fn offset(&self) -> Option<usize> {
@@ -219,12 +242,15 @@ impl fmt::Display for Problem {
         let place = self.origin.path().map(|_| self.origin.to_string());
         let underline =
             |text, span| Snippet::source(text).annotation(AnnotationKind::Primary.span(span));
-        let group = match (&self.excerpt, self.origin.text_and_span()) {
+        let group = match (&self.excerpt, self.origin.lines()) {
             (Some((text, span)), _) => title
                 .element(underline(text.as_str(), span.clone()))
                 .elements(place.map(|place| Level::NOTE.no_name().message(format!("in {place}")))),
-            (None, Some((text, span))) => title
-                .element(underline(text, span).path(self.origin.path().map(Path::to_string_lossy))),
+            (None, Some((number, text, span))) => title.element(
+                underline(text, span)
+                    .line_start(number)
+                    .path(self.origin.path().map(Path::to_string_lossy)),
+            ),
             (None, None) => title.elements(place.map(annotate_snippets::Origin::path)),
         };
         f.write_str(&Renderer::plain().render(&[group]))

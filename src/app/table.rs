@@ -40,11 +40,13 @@ impl<'a> Item<'a> {
                 problems,
             }),
             Err(error) => {
-                let hint = match error.message().contains("escape")
-                    || error.message().contains("unicode")
+                let hint = if text.trim_start().starts_with('<') {
+                    "; this is XML, and an app is a TOML file or a folder"
+                } else if error.message().contains("escape") || error.message().contains("unicode")
                 {
-                    true => "; write a Windows path with / or in 'single quotes'",
-                    false => "",
+                    "; write a Windows path with / or in 'single quotes'"
+                } else {
+                    ""
                 };
                 let origin = error.span().map_or(origin.clone(), |span| origin.at(span));
                 Err(Problem::new(

@@ -20,6 +20,6 @@ pub use message::Message;
 pub use part::Part;
 pub(crate) use part::Parts;
 pub use property::{Base, Property, PropertyId};
-pub(crate) use schema::nearest;
 pub use schema::{NameError, Schema, SchemaBuilder};
+pub(crate) use schema::{nearest, suggestion};
 pub use value::{Type, Value, ValueError};

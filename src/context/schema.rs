@@ -298,6 +298,11 @@ pub(crate) fn nearest<'a>(
         .map(|(_, candidate)| candidate)
 }
 
+/// The end of an error message that offers the [`nearest`] candidate, or nothing.
+pub(crate) fn suggestion<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    nearest(name, candidates).map_or_else(String::new, |known| format!("; did you mean {known}?"))
+}
+
 /// A name that does not pick out exactly one property.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]

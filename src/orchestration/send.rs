@@ -5,7 +5,7 @@ use uuid::Uuid;
 use super::Step;
 use super::correlation::derive_id;
 use super::step::mistake;
-use crate::context::{Context, PropertyId, Role, Value, nearest, system};
+use crate::context::{Context, PropertyId, Role, Value, suggestion, system};
 use crate::filter::quote_value;
 use crate::router::Compiled;
 use crate::{Error, ErrorKind, Message};
@@ -64,9 +64,7 @@ impl<'s, 'a> Sending<'s, 'a> {
         self.edit(|step, draft| {
             if step.app.send_port(port).is_none() {
                 let ports = step.app.app.send_ports.iter();
-                let hint = nearest(port, ports.map(|port| port.name.as_str()));
-                let hint = hint.map(|name| format!("; did you mean {name}?"));
-                let hint = hint.unwrap_or_default();
+                let hint = suggestion(port, ports.map(|port| port.name.as_str()));
                 return Err(mistake(format!("there is no send port {port}{hint}")));
             }
             (draft.context).set(system::SP_TRANSPORT_ID, Role::Promoted, port.into());

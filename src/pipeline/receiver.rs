@@ -94,7 +94,7 @@ impl Receiver {
                     format!("unknown message type {name}; the nearest known type is {known}")
                 }
                 None => format!(
-                    "unknown message type {name}; declare it with [[message]], or set `allow_unknown = true`"
+                    "unknown message type {name}; declare it with [[message]], or set `allow_unknown = true` at the top of the app file"
                 ),
             },
         };

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use super::Router;
 use super::compile::{Compiled, find_type};
-use crate::context::{Message, nearest};
+use crate::context::{Message, suggestion};
 use crate::pipeline::send::Sender;
 use crate::{Error, ErrorKind};
 
@@ -41,10 +41,7 @@ impl Router {
         let compiled = self.compiled();
         let assemblers = &compiled.outlets.assemblers;
         let assembler = assemblers.get(port).ok_or_else(|| {
-            let hint = nearest(port, assemblers.keys().map(String::as_str));
-            let hint = hint
-                .map(|name| format!("; did you mean {name}?"))
-                .unwrap_or_default();
+            let hint = suggestion(port, assemblers.keys().map(String::as_str));
             Error::new(
                 ErrorKind::UnknownPort,
                 format!("there is no send port {port}{hint}"),

@@ -18,6 +18,26 @@ fn each_mistake_is_named_and_placed() {
         ("timezone = 'Mars/Base'", &["unknown time zone"]),
         ("[[message]]\nroot = 'p:A'", &["prefix p is not declared"]),
         ("[[message]]\nroot = 'A/B'", &["one element name"]),
+        ("[[message]]\nroot = 'A[1]'", &["one element name"]),
+        ("[[message]]\nroot = 'urn:a#'", &["one element name"]),
+        ("<?xml version='1.0'?><A/>", &["this is XML"]),
+        ("\n\nimport = [\n", &["app.toml:3", "3 | import = ["]),
+        (
+            "trusted = true\n[[receive]]\nname = 'a'\ntrusted = false",
+            &[
+                "app.toml:4:11",
+                "4 | trusted = false",
+                "holds for this port too",
+            ],
+        ),
+        (
+            "allow_unknown = true\nreceive = [{ name = 'a', allow_unknown = false }]",
+            &["`allow_unknown = true` at the top"],
+        ),
+        (
+            "[[message]]\nroot = 'A'\ndistinguish = ['P/@z', 'P/z']",
+            &["P.z takes one value", "a name of its own"],
+        ),
         (
             "[[message]]\nroot = 'A'\n[[message]]\nroot = 'A'",
             &["app.toml:4:8", "already declared in app.toml:2"],

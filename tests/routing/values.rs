@@ -252,3 +252,20 @@ fn trusted_input_is_read_only_as_far_as_its_last_value() {
     let seen = one(&router(&format!("trusted = true\n{app}")), xml);
     assert_eq!((seen.get("B"), seen.text()), (Some("1"), xml));
 }
+
+#[test]
+fn fields_that_differ_only_in_a_test_are_told_apart_by_name() {
+    let router = router(
+        r#"[[message]]
+        root = "O"
+        distinguish = ["P[@is='seller']/Zip", { path = "P[@is='buyer']/Zip", name = "Buyer.Zip" }]"#,
+    );
+    let seen = one(
+        &router,
+        "<O><P is='buyer'><Zip>1</Zip></P><P is='seller'><Zip>2</Zip></P></O>",
+    );
+    assert_eq!(
+        (seen.get("Buyer.Zip"), seen.get("P.Zip")),
+        (Some("1"), Some("2"))
+    );
+}

@@ -332,6 +332,7 @@ impl<'s> RootReader<'_, 's> {
             let mut field = Field {
                 path,
                 default: node.and_then(|node| node.default).map(str::to_owned),
+                name: None,
                 after_body,
             };
             if is_distinguished(property)

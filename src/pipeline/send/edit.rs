@@ -8,7 +8,7 @@ use super::demote::lexical;
 use super::passes::spooled;
 use crate::catalog::{Binding, MessageType, TypeId};
 use crate::context::{
-    Base, Body, Context, Message, Parts, PropertyId, Role, Schema, Slot, Stored, nearest, system,
+    Base, Body, Context, Message, Parts, PropertyId, Role, Schema, Slot, Stored, suggestion, system,
 };
 use crate::pipeline::collector::{Collected, Collector};
 use crate::xml::{Path, Prolog, Set, Trie};
@@ -323,10 +323,7 @@ fn field_path<'b>(
         .filter(|binding| binding.role == Role::Distinguished);
     let field = fields.clone().find(|binding| binding.key(schema) == name);
     field.map(|binding| &binding.path).ok_or_else(|| {
-        let hint = nearest(name, fields.map(|binding| binding.key(schema)));
-        let hint = hint
-            .map(|known| format!("; did you mean {known}?"))
-            .unwrap_or_default();
+        let hint = suggestion(name, fields.map(|binding| binding.key(schema)));
         bad_value(format!("{kind} has no distinguished field {name}{hint}"))
     })
 }

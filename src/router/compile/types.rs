@@ -7,9 +7,9 @@ use super::Problems;
 use crate::app::{self, App, Field, Located, Problem};
 use crate::catalog::{Binding, Catalog, Envelope, MessageType, TypeId, type_name};
 use crate::context::{
-    NameError, Property, PropertyId, Role, Schema, SchemaBuilder, Type, nearest, system,
+    NameError, Property, PropertyId, Role, Schema, SchemaBuilder, Type, suggestion, system,
 };
-use crate::xml::{self, Path, Target};
+use crate::xml::{NameTest, Path, Step, Target};
 
 pub(super) fn compile(app: &App, problems: &mut Problems) -> Catalog {
     let schema = compile_schema(app, problems);
@@ -50,7 +50,7 @@ fn compile_schema(app: &App, problems: &mut Problems) -> Schema {
     }
     for field in app.messages.iter().flat_map(|message| &message.fields) {
         if let Ok(path) = parse_path(app, &field.path) {
-            schema.add_field(&path.field_name());
+            schema.add_field(&field_name(field, &path));
         }
     }
     schema.build()
@@ -109,8 +109,12 @@ fn compile_type(
         match first_paths.insert((binding.id, property.is_some()), binding.path.clone()) {
             Some(first) if first == binding.path => {}
             Some(first) if !binding.many => problems.0.push(field.path.error(format!(
-                "{} takes one value, and {first} already gives it one in this message type",
-                binding.key(schema)
+                "{} takes one value, and {first} already gives it one in this message type{}",
+                binding.key(schema),
+                property.map_or(
+                    "; give one a name of its own: { path = \"...\", name = \"...\" }",
+                    |_| ""
+                )
             ))),
             _ => bindings.push(binding),
         }
@@ -144,6 +148,10 @@ fn compile_type(
     }
 }
 
+fn field_name(field: &Field, path: &Path) -> String {
+    field.name.clone().unwrap_or_else(|| path.field_name())
+}
+
 fn bind(
     schema: &Schema,
     property: Option<&Located>,
@@ -153,7 +161,7 @@ fn bind(
     let default = field.default.clone();
     let Some(name) = property else {
         let id = schema
-            .field_id(&path.field_name())
+            .field_id(&field_name(field, &path))
             .filter(|_| path != Path::default());
         let id = id.ok_or_else(|| {
             field
@@ -218,10 +226,8 @@ pub(super) fn root_name(app: &App, root: &Located) -> Result<String, Problem> {
         },
         (None, None) => ("", root.as_str()),
     };
-    if !xml::Path::parse(local, |_| None)
-        .is_ok_and(|path| path.is_plain() && path.field_name() == local)
-        || local.is_empty()
-    {
+    let element = Path::new([Step::child(NameTest::new("", local))], Target::Element);
+    if !local.parse().is_ok_and(|path: Path| path == element) {
         return Err(
             root.error("a root is one element name: `prefix:Name`, `namespace#Name` or `Name`")
         );
@@ -248,8 +254,7 @@ pub(crate) fn find_type(app: &App, catalog: &Catalog, wanted: &Located) -> Resul
             catalog[first].origin, catalog[second].origin
         ))),
         [] => {
-            let hint = nearest(&name, catalog.types().map(|(_, kind)| kind.name.as_str()));
-            let hint = hint.map(|known| format!("; did you mean {known}?")).unwrap_or_default();
+            let hint = suggestion(&name, catalog.types().map(|(_, kind)| kind.name.as_str()));
             Err(wanted.error(format!("there is no message type {name}{hint}")))
         }
     }
