@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::evaluate::Evaluator;
+use super::miss::Absences;
 use super::{Filter, Miss, Shape};
 use crate::context::Context;
 
@@ -50,8 +51,17 @@ const SHOWN: usize = 5;
 impl Filter {
     /// Says which clauses fail for `context`, and why.
     pub fn explain(&self, context: &Context<'_>) -> Explanation {
+        self.explain_with(context, &|_| None)
+    }
+
+    /// As [`Filter::explain`], by one who can tell why a body gave a property no value.
+    pub(crate) fn explain_with(
+        &self,
+        context: &Context<'_>,
+        absences: Absences<'_>,
+    ) -> Explanation {
         let shape = self.expr.shape(false);
-        Explanation(Findings::of(self.evaluator(context), shape))
+        Explanation(Findings::of(self.evaluator(context), absences, shape))
     }
 }
 
@@ -81,23 +91,27 @@ impl Explanation {
 }
 
 impl Findings {
-    fn of(evaluator: Evaluator<'_>, shape: Shape<'_>) -> Findings {
+    fn of(evaluator: Evaluator<'_>, absences: Absences<'_>, shape: Shape<'_>) -> Findings {
         let mut findings = Findings::default();
-        findings.add(evaluator, shape);
+        findings.add(evaluator, absences, shape);
         findings
     }
 
-    fn add(&mut self, evaluator: Evaluator<'_>, shape: Shape<'_>) {
+    fn add(&mut self, evaluator: Evaluator<'_>, absences: Absences<'_>, shape: Shape<'_>) {
         match shape {
             Shape::Always(true) => {}
             Shape::Always(false) => self.fail(Miss::never()),
             Shape::Clause(clause) if evaluator.test(clause.test) == Some(!clause.negated) => {
                 self.held += 1;
             }
-            Shape::Clause(clause) => self.fail(Miss::diagnose(evaluator, clause)),
-            Shape::All(parts) => parts.iter().for_each(|part| self.add(evaluator, part)),
+            Shape::Clause(clause) => self.fail(Miss::diagnose(evaluator, clause, absences)),
+            Shape::All(parts) => parts
+                .iter()
+                .for_each(|part| self.add(evaluator, absences, part)),
             Shape::Any(parts) => {
-                let alternatives = parts.iter().map(|part| Findings::of(evaluator, part));
+                let alternatives = parts
+                    .iter()
+                    .map(|part| Findings::of(evaluator, absences, part));
                 let mut alternatives: Vec<_> = alternatives.collect();
                 alternatives.sort_by_key(Findings::distance);
                 let nearest = &alternatives[0];

@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use super::evaluate::Evaluator;
 use super::{Clause, Compare, Constant, Op, quote_value};
-use crate::context::{Entry, Value, system};
+use crate::context::{Entry, PropertyId, Value, system};
+use crate::xml::Path;
 
 /// One clause that failed. It displays as `clause: detail`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -18,8 +19,8 @@ pub struct Miss {
     pub property: Option<String>,
     /// The kind of failure.
     pub reason: Reason,
-    /// The values found, in canonical form: the property's own, or its namesake's for
-    /// [`Reason::OtherNamespace`].
+    /// The values found, in canonical form: the property's own, or for
+    /// [`Reason::OtherNamespace`] those in the other namespace.
     pub actual: Vec<String>,
     /// The reason and the values, as a sentence.
     pub detail: String,
@@ -42,13 +43,31 @@ pub enum Reason {
     Absent,
     /// The value is written but not promoted, so it does not route.
     NotPromoted,
-    /// The property is absent, but one of the same name is promoted under another namespace.
+    /// The property is absent, but one of the same name is promoted under another namespace, or
+    /// the body has its node in another.
     OtherNamespace,
     /// The clause is `not exists`, and the property has a value.
     Present,
     /// The clause is `false`.
     Never,
 }
+
+/// Why a body gives a property no value.
+pub(crate) enum Absence {
+    /// Its path selects nothing.
+    NoNode(Path),
+    /// Its node is `xsi:nil`, or empty where that is no value.
+    Blank(Path),
+    /// Its path selects nothing, but the `loose` one, which ignores namespaces, has `values`.
+    OtherNamespace {
+        path: Path,
+        loose: Path,
+        values: Vec<String>,
+    },
+}
+
+/// Looks up the reason, if it is known.
+pub(super) type Absences<'a> = &'a dyn Fn(PropertyId) -> Option<&'a Absence>;
 
 // What a failure adds to the distance. A slip hides a value that would pass.
 const SLIP: u32 = 1;
@@ -70,7 +89,11 @@ impl Miss {
     }
 
     /// `clause` must have failed.
-    pub(super) fn diagnose(evaluator: Evaluator<'_>, clause: Clause<'_>) -> Miss {
+    pub(super) fn diagnose(
+        evaluator: Evaluator<'_>,
+        clause: Clause<'_>,
+        absences: Absences<'_>,
+    ) -> Miss {
         let schema = &evaluator.filter.schema;
         let case = Case {
             evaluator,
@@ -79,7 +102,7 @@ impl Miss {
         };
         let promoted: Vec<_> = evaluator.promoted(clause.test.property).collect();
         if promoted.is_empty() {
-            case.unpromoted()
+            case.unpromoted(absences)
         } else {
             case.promoted(&promoted)
         }
@@ -135,7 +158,7 @@ impl<'a> Case<'a> {
         self.miss(reason, cost, values, detail)
     }
 
-    fn unpromoted(&self) -> Miss {
+    fn unpromoted(&self, absences: Absences<'_>) -> Miss {
         let Evaluator { filter, context } = self.evaluator;
         let (key, property) = (self.key, self.clause.test.property);
         let name = &filter.schema[property].name;
@@ -172,6 +195,28 @@ impl<'a> Case<'a> {
         }
 
         let mut detail = format!("{key} is absent");
+        match absences(property) {
+            Some(Absence::NoNode(path)) => detail += &format!(" ({path} selects nothing)"),
+            Some(Absence::Blank(path)) => detail += &format!(" ({path} is empty or nil)"),
+            Some(Absence::OtherNamespace {
+                path,
+                loose,
+                values,
+            }) => {
+                let (kind, zone) = (filter.schema[property].kind, filter.schema.zone());
+                let values = values
+                    .iter()
+                    .map(|text| kind.parse(text, zone).unwrap_or(text.into()));
+                let values: Vec<_> = values.collect();
+                let (cost, outlook) = self.outlook(&values);
+                detail += &format!(
+                    " ({path} selects nothing), but {loose}, in another namespace, {}, which {outlook}",
+                    state(&values)
+                );
+                return self.miss(Reason::OtherNamespace, cost, &values, detail);
+            }
+            None => {}
+        }
         let mut fields = context.fields().map(|(field, _)| field);
         if let Some(field) = fields.find(|field| field.rsplit('.').next() == Some(name)) {
             detail += &format!("; {field} is only a distinguished field, and those never route");

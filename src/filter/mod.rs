@@ -21,6 +21,7 @@ pub use error::FilterError;
 pub(crate) use evaluate::counterpart;
 pub use explain::Explanation;
 pub(crate) use expr::{Clause, Constant, Expr, Op, Order, Shape, Test};
+pub(crate) use miss::Absence;
 pub use miss::{Miss, Reason};
 pub use never::NeverMatches;
 pub(crate) use pattern::{Pattern, Piece};

@@ -137,8 +137,9 @@ impl Published<'_> {
     }
 
     /// Tests the message against each subscription that there is now, and says which clauses fail.
+    /// If one fails for want of a value, the body is read again to find out why.
     pub fn explain(&self) -> Explanation {
-        Explanation::new(&self.app, self.message.context(), self.refusal.clone())
+        Explanation::new(&self.app, &self.message, self.refusal.clone())
     }
 
     /// Why it is unrouted although it matches a receive: no instance waits for it. Only an

@@ -310,3 +310,83 @@ fn explain_gives_each_subscriptions_verdict_as_json() {
         (&json!("N > 1"), &json!(["1"]))
     );
 }
+
+#[test]
+fn explain_looks_in_the_body_for_what_is_absent() {
+    let folder = folder(&[(
+        "sortyard.toml",
+        r#"properties = { N = "int", E = "int" }
+        message = [{ root = "urn:p#O", promote = { N = "C/N", E = "@e", M = "@m" } }]
+        send = [{ name = "w", filter = "N > 5 and E == 1 and M == 'x'" }]"#,
+    )]);
+    let xml = "<O xmlns='urn:p' e=''><C><N>07</N></C></O>";
+    let lines = run(&folder, "explain . --json", xml).json();
+    let misses = lines[0]["subscriptions"][0]["misses"].as_array().unwrap();
+    let column = |key| Vec::from_iter(misses.iter().map(|miss| miss[key].as_str().unwrap()));
+    assert_eq!(column("reason"), ["other-namespace", "absent", "absent"]);
+    assert_eq!(
+        column("detail"),
+        [
+            "N is absent (C/N selects nothing), but *:C/*:N, in another namespace, is 7, which would match",
+            "E is absent (@e is empty or nil)",
+            "M is absent (@m selects nothing)"
+        ]
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn a_broken_link_in_a_folder_fails_alone() {
+    let folder = folder(&[APP, ("in/b.xml", "<R n='2'/>")]);
+    for (link, target) in [
+        ("in/.#b.xml", "lock"),
+        ("in/a.xml", "gone"),
+        ("in/loop", "."),
+    ] {
+        std::os::unix::fs::symlink(target, folder.path().join(link)).unwrap();
+    }
+    let routed = run(&folder, "route . in --json", "");
+    let lines = routed.json();
+    assert_eq!((routed.status, lines.len()), (1, 2));
+    assert_eq!(
+        (&lines[0]["source"], &lines[0]["error"]["kind"]),
+        (&json!("in/a.xml"), &json!("io"))
+    );
+    assert_eq!(lines[1]["to"], json!(["big"]));
+}
+
+#[test]
+fn a_location_name_that_two_ports_share_picks_neither() {
+    let folder = folder(&[(
+        "sortyard.toml",
+        r#"message = [{ root = "R" }]
+        receive = [{ name = "a", from.files = "file:a/*" }, { name = "b", from = { files = "file:b/*", own = "file:c/*" } }]
+        send = [{ name = "from-b", filter = "BTS.ReceivePortName == 'b'" }]"#,
+    )]);
+    let shared = run(&folder, "route . --port files", "<R/>");
+    assert_eq!(shared.status, 2);
+    assert!(shared.err.contains("both a and b"), "{}", shared.err);
+    assert_eq!(run(&folder, "route . --port own", "<R/>").status, 0);
+}
+
+#[test]
+fn records_with_large_fields_keep_their_order_across_threads() {
+    let large = format!("<R n='2' note='{}'/>", "x".repeat(400_000));
+    let xml = format!(
+        "<B>{}{}<R n='3'/></B>",
+        "<R n='2'/>".repeat(260),
+        large.repeat(4)
+    );
+    let lines = run(
+        folder(&[APP, ("a.xml", &xml)]),
+        "route . a.xml --json --threads 2",
+        "",
+    )
+    .json();
+    assert!(
+        lines
+            .iter()
+            .map(|line| line["index"].as_u64().unwrap())
+            .eq(1..=265)
+    );
+}

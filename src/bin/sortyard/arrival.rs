@@ -42,10 +42,18 @@ impl Arrival {
         let app = router.app();
         let named = |name: &str| args.port.as_deref().is_none_or(|wanted| wanted == name);
         let by_name = app.receive_ports.iter().find(|port| named(&port.name));
-        let by_location = app
+        let mut holders = app
             .receive_ports
             .iter()
-            .find(|port| port.locations.iter().any(|at| named(&at.name)));
+            .filter(|port| port.locations.iter().any(|at| named(&at.name)));
+        let by_location = holders.next();
+        if let (None, Some(first), Some(second)) = (by_name, by_location, holders.next()) {
+            let (first, second) = (&first.name, &second.name);
+            return Err(format!(
+                "--port: both {first} and {second} have a location of that name; name the port"
+            )
+            .into());
+        }
         let (port, location) = match (by_name, by_location) {
             (None, Some(port)) => (Some(port.name.value.clone()), args.port.clone()),
             _ => (args.port.clone(), None),

@@ -67,7 +67,7 @@ impl<'a> From<&'a Verdict> for Subscription<'a> {
 pub fn run(args: &Args) -> Exit {
     let router = Router::load(&args.app)?;
     let arrival = Arrival::new(&router, &args.arrival)?;
-    let mut receiver = arrival.receiver(&router, false, ProgressBar::hidden());
+    let mut receiver = arrival.receiver(&router, true, ProgressBar::hidden());
     let mut out = BufWriter::new(io::stdout().lock());
     let mut all_routed = true;
     for input in inputs::list(&args.input, None)? {

@@ -34,13 +34,12 @@ pub fn list(arguments: &[PathBuf], except: Option<&Path>) -> io::Result<Vec<Inpu
     }
     let except = except.and_then(|folder| folder.canonicalize().ok());
     let wanted = |entry: &DirEntry| {
-        let hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
         let excepted = || {
             except.is_some()
                 && entry.file_type().is_dir()
                 && entry.path().canonicalize().ok() == except
         };
-        entry.depth() == 0 || !(hidden || excepted())
+        entry.depth() == 0 || !(is_hidden(entry.path()) || excepted())
     };
     let mut inputs = Vec::new();
     for path in arguments {
@@ -64,11 +63,27 @@ pub fn list(arguments: &[PathBuf], except: Option<&Path>) -> io::Result<Vec<Inpu
             .follow_links(true)
             .sort_by(|a, b| a.path().as_os_str().cmp(b.path().as_os_str()));
         for entry in walk.into_iter().filter_entry(wanted) {
-            let entry = entry.map_err(|error| unreadable(&error))?;
-            if entry.file_type().is_file() {
-                inputs.push(Input::File(entry.into_path()));
+            match entry {
+                Ok(entry) if entry.file_type().is_file() => {
+                    inputs.push(Input::File(entry.into_path()))
+                }
+                Ok(_) => {}
+                // The files behind a link to an enclosing folder are listed already.
+                Err(error) if error.loop_ancestor().is_some() => {}
+                Err(error) => match error.path().filter(|_| error.depth() > 0) {
+                    // Such as the dangling link by which an editor locks a file.
+                    Some(path) if is_hidden(path) => {}
+                    // It fails in its turn, and keeps no other input from being read.
+                    Some(path) => inputs.push(Input::File(path.into())),
+                    None => return Err(unreadable(&error)),
+                },
             }
         }
     }
     Ok(inputs)
+}
+
+fn is_hidden(path: &Path) -> bool {
+    path.file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }

@@ -157,6 +157,24 @@ impl Path {
         })
     }
 
+    /// The same path with each name in any namespace.
+    pub(crate) fn in_any_namespace(&self) -> Path {
+        let loosen = |name: &mut NameTest| (name.namespace, name.prefix) = (None, None);
+        let mut path = self.clone();
+        for step in &mut path.steps {
+            loosen(&mut step.name);
+            for predicate in &mut step.predicates {
+                if let Predicate::Attribute(name, _) = predicate {
+                    loosen(name);
+                }
+            }
+        }
+        if let Target::Attribute(name) = &mut path.target {
+            loosen(name);
+        }
+        path
+    }
+
     /// Whether the path is only named child steps, with or without predicates and a final named
     /// attribute: no `//`, `*` or `text()`. Only such a path can be promoted.
     pub fn is_plain(&self) -> bool {

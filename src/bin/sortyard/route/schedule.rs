@@ -9,6 +9,7 @@ use std::thread;
 
 use crossbeam::channel::{self, Receiver, Sender};
 use sortyard::Outcome;
+use sortyard::context::Value;
 
 use super::clerk::{Clerk, Sheet};
 use crate::arrival;
@@ -19,6 +20,8 @@ use crate::report::no_messages;
 const JOB_INPUTS: usize = 64;
 /// How many records of a large input go to another thread at a time.
 const BATCH: usize = 256;
+/// Fewer go if copying their contexts takes this many bytes.
+const BATCH_BYTES: usize = 1 << 20;
 
 /// The next stretch of a job's report, or a promise of it from another thread.
 enum Piece {
@@ -113,6 +116,16 @@ pub fn run<'a>(
     })
 }
 
+/// Roughly how much memory a copy takes.
+fn size_of_context(outcome: &Outcome<'_>) -> usize {
+    let context = outcome.message().context();
+    let properties = context.entries().map(|entry| entry.value.as_str());
+    let texts = properties.chain(context.fields().map(|(_, text)| Some(text)));
+    texts
+        .map(|text| size_of::<Value<'_>>() + text.map_or(0, str::len))
+        .sum()
+}
+
 impl Batch {
     fn run(self, clerk: &Clerk<'_>) {
         let mut sheet = Sheet::default();
@@ -143,11 +156,14 @@ impl Job<'_> {
     fn input(&mut self, receiver: &mut arrival::Receiver<'_>, input: &Input) -> ControlFlow<()> {
         let source = input.name();
         let (mut count, mut batch, mut flow) = (0, Vec::new(), ControlFlow::Continue(()));
+        let mut bytes = 0;
         let routed = receiver.route(input, |outcome| {
             count += 1;
             if count > BATCH && self.batches.is_some() {
                 batch.push(outcome.to_static());
-                if batch.len() == BATCH {
+                bytes += size_of_context(&outcome);
+                if batch.len() == BATCH || bytes >= BATCH_BYTES {
+                    bytes = 0;
                     flow = self.hand_over(&source, &mut batch);
                 }
             } else {

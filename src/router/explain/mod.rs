@@ -1,10 +1,13 @@
 //! Why a message goes where it goes.
 
+mod absence;
+
+use std::cell::LazyCell;
 use std::fmt;
 
 use super::Compiled;
 use super::subscriptions::Target;
-use crate::context::{Context, Value};
+use crate::context::{Context, Message, Value};
 use crate::{Error, filter};
 
 /// How many subscriptions that do not match are displayed, unless the format is `{:#}`.
@@ -38,9 +41,11 @@ pub struct Verdict {
 impl Explanation {
     pub(super) fn new(
         app: &Compiled,
-        context: &Context<'_>,
+        message: &Message<'_>,
         refusal: Option<Error>,
     ) -> Explanation {
+        let context = message.context();
+        let absences = LazyCell::new(|| absence::find(app, message));
         let mut verdicts = Vec::new();
         let mut subscribed = vec![false; app.subscribers.len()];
         app.index.for_each(|_, filter, target| {
@@ -56,7 +61,7 @@ impl Explanation {
                 subscriber,
                 group,
                 filter: filter.to_string(),
-                explanation: filter.explain(context),
+                explanation: filter.explain_with(context, &|id| absences.get(&id)),
             });
         });
         verdicts.sort_by_cached_key(|verdict| {
