@@ -32,8 +32,8 @@ fuzz_target!(|text: &str| {
         fs::write(folder.path().join(name), contents).unwrap();
     }
     let schema = folder.path().join(NAMES[0]);
-    if let Ok(xml) = sample_instance(&schema, None) {
-        let _ = roxmltree::Document::parse(&xml).map_err(|error| panic!("{error}: {xml}"));
+    if let Err(error) = sample_instance(&schema, None) {
+        assert!(!error.to_string().is_empty());
     }
     match Router::load(folder.path()) {
         Ok(router) => {

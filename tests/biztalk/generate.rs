@@ -138,6 +138,7 @@ fn a_schema_with_no_instance_is_refused() {
             ),
             "no value was found",
         ),
+        (root("R", "", &field("a b", "int")), "not an XML name"),
         (String::new(), "declares no global element"),
     ] {
         assert_has(

@@ -43,7 +43,7 @@ pub(crate) fn instance<'s>(schema: Schema<'s>, root: Element<'s>) -> Result<Stri
         steps: 0,
     };
     generator.element(root)?;
-    Ok(generator.writer.finish() + "\n")
+    Ok(generator.writer.finish(root)? + "\n")
 }
 
 struct Generator<'s> {

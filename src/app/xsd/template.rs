@@ -14,7 +14,7 @@ const MAX_BYTES: usize = 1 << 20;
 pub(crate) fn template(root: Element, body: &Path, promoted: &[&Path]) -> Result<String, Problem> {
     let mut writer = Writer::default();
     write(&mut writer, root, 0, Some(body), promoted)?;
-    Ok(writer.finish())
+    writer.finish(root)
 }
 
 /// `body` and `promoted` are the paths that lead to or through `element`, which is `depth` steps down.

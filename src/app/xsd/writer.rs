@@ -1,5 +1,7 @@
 //! Writes an instance of a schema, with every namespace declared on its root.
 
+use super::Element;
+use crate::app::{Problem, Severity};
 use crate::xml::{Place, escape};
 
 pub(super) const XSI: &str = "http://www.w3.org/2001/XMLSchema-instance";
@@ -42,7 +44,8 @@ impl<'s> Writer<'s> {
         self.text += &format!(" {name}=\"{}\"", escaped(value, Place::Attribute));
     }
 
-    pub fn finish(mut self) -> String {
+    /// Fails if the schema of `root` gives names that XML does not allow, or one attribute twice.
+    pub fn finish(mut self, root: Element) -> Result<String, Problem> {
         let declarations = self
             .namespaces
             .iter()
@@ -57,7 +60,19 @@ impl<'s> Writer<'s> {
         let after_name = self.text.find([' ', '/', '>']).unwrap_or(0);
         self.text
             .insert_str(after_name, &declarations.collect::<String>());
-        self.text
+        if let Err(error) = roxmltree::Document::parse(&self.text) {
+            let line = self
+                .text
+                .lines()
+                .nth(error.pos().row as usize - 1)
+                .unwrap_or("")
+                .trim();
+            let message = format!(
+                "a name in this schema is missing, repeated or not an XML name: it would give `{line:.80}`"
+            );
+            return Err(Problem::new(Severity::Error, message, root.origin()));
+        }
+        Ok(self.text)
     }
 }
 
