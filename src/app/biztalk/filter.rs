@@ -293,7 +293,7 @@ mod tests {
                 Type::DateTime,
                 "'2031-04-09T08:15:02+02:00'",
             ),
-            ("8:15 PM", Type::Time, "'20:15:00'"),
+            ("8:15 PM", Type::Time, "'20:15:00Z'"),
         ] {
             assert_eq!(constant(text, kind).as_deref(), Ok(expected), "{text}");
         }
