@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use ahash::AHashMap;
 
+use super::reload::Watched;
 use super::spool::Spool;
 use super::supervisor::Supervisor;
 use super::{BoxError, Error, Host, Transport, guarded};
@@ -49,7 +50,7 @@ impl PipelineStep {
 pub struct HostBuilder {
     app: App,
     extensions: Extensions,
-    watched: Option<PathBuf>,
+    watched: Option<Watched>,
 }
 
 impl HostBuilder {
@@ -63,7 +64,7 @@ impl HostBuilder {
 
     /// Reloads the app from `path` whenever it, or a file that it imports, changes.
     pub fn watch(mut self, path: impl Into<PathBuf>) -> Self {
-        self.watched = Some(path.into());
+        self.watched = Some(Watched::new(path.into(), &self.app));
         self
     }
 

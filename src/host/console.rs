@@ -269,6 +269,7 @@ impl Console {
         mut change: impl FnMut(&Delivery, Tracked) -> io::Result<Option<Delivery>>,
     ) -> Result<u64, Error> {
         let (filter, start, mut changed) = (self.filter(selection)?, Timestamp::now(), 0);
+        self.store.recount().await?;
         for (queue, _) in self
             .store
             .depths()

@@ -37,8 +37,7 @@ pub(super) struct Hub {
     pub abandon: CancellationToken,
     /// The callers of two-way ports, by their correlation tokens.
     pub callers: Mutex<AHashMap<String, oneshot::Sender<Reply>>>,
-    /// For each priority, when a port that has more to send than it can take on last got further.
-    pub pressed: Mutex<[Option<Instant>; 11]>,
+
     pub lookouts: Mutex<Vec<Weak<Lookout>>>,
     setup: Mutex<Arc<Setup>>,
     /// What is out of order just now, and why.
@@ -60,7 +59,7 @@ impl Hub {
             stopping: CancellationToken::new(),
             abandon: CancellationToken::new(),
             callers: Mutex::default(),
-            pressed: Mutex::default(),
+
             lookouts: Mutex::default(),
             setup: Mutex::new(setup),
             faults: Mutex::default(),

@@ -34,6 +34,7 @@ mod hub;
 mod inbox;
 mod lane;
 mod metrics;
+mod pace;
 mod reload;
 mod routing;
 mod setup;

@@ -16,12 +16,22 @@ const CHECK: Duration = Duration::from_millis(400);
 
 type Fingerprint = Vec<(PathBuf, u64, Option<SystemTime>)>;
 
-pub(super) async fn watch(supervisor: Arc<Supervisor>, path: PathBuf) {
+/// An app's path, and how its files looked when it was loaded.
+pub(super) struct Watched(PathBuf, Fingerprint);
+
+impl Watched {
+    pub fn new(path: PathBuf, app: &App) -> Watched {
+        let loaded = fingerprint(&path, app);
+        Watched(path, loaded)
+    }
+}
+
+pub(super) async fn watch(supervisor: Arc<Supervisor>, Watched(path, mut loaded): Watched) {
     let look = || {
         let (path, app) = (path.clone(), Arc::clone(&supervisor.hub.setup().app));
         blocking(move || fingerprint(&path, &app))
     };
-    let mut loaded = look().await;
+
     let mut seen = loaded.clone();
     loop {
         tokio::time::sleep(CHECK).await;

@@ -13,6 +13,7 @@ use super::builder::Extensions;
 use super::file::{DropFolder, FileSender};
 use super::http::{Endpoint, HttpSender};
 use super::metrics::Metrics;
+use super::pace::Pace;
 use super::store::Queue;
 use super::{Transport, address, guarded, lock};
 use crate::app::{
@@ -54,6 +55,7 @@ pub(super) struct Outlet {
     /// Its address, or for a dynamic port each that it may send under. None if it is stopped.
     pub ways: Vec<Way>,
     pub backup: Option<Way>,
+    pub pace: Pace,
     pub delivered: Counter,
     pub retried: Counter,
 }
@@ -203,6 +205,7 @@ impl Setup {
             queue: Queue::Send(Arc::clone(&name)),
             ways: Vec::new(),
             backup: None,
+            pace: Pace::default(),
             delivered: metrics.delivered(&name),
             retried: metrics.retried(&name),
         };

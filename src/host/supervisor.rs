@@ -1,7 +1,7 @@
 //! Starts and stops a host's tasks, and swaps them when the app changes.
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
+
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -54,7 +54,7 @@ impl Supervisor {
     pub async fn start(
         app: App,
         extensions: Extensions,
-        watched: Option<PathBuf>,
+        watched: Option<reload::Watched>,
     ) -> Result<Arc<Supervisor>, Error> {
         let metrics = Metrics::new();
         let setup = Arc::new(Setup::new(app, &extensions, &metrics)?);
@@ -70,8 +70,8 @@ impl Supervisor {
         }
         supervisor.spawn_until_stop(adopt_strays(Arc::downgrade(&supervisor)));
         supervisor.spawn_until_stop(tidy(Arc::clone(&supervisor.hub)));
-        if let Some(path) = watched {
-            supervisor.spawn_until_stop(reload::watch(Arc::clone(&supervisor), path));
+        if let Some(watched) = watched {
+            supervisor.spawn_until_stop(reload::watch(Arc::clone(&supervisor), watched));
         }
         Ok(supervisor)
     }

@@ -438,7 +438,7 @@ impl Collector {
 
     fn stick(&mut self, name: &OsString, what: &str, reason: impl std::fmt::Display) {
         if self.seen[name].standing != Standing::Stuck {
-            warn!(file = ?self.place.folder.join(name), %reason, "a file {what}");
+            warn!(file = ?self.place.folder.join(name), reason = reason.to_string(), "a file {what}");
         }
         self.set(name, Standing::Stuck);
     }

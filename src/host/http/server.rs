@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
-use std::pin::pin;
+use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -34,6 +34,9 @@ const CONNECTIONS: usize = 4096;
 
 /// Requests beyond these, on one socket, are answered 503.
 const REQUESTS: usize = 512;
+
+/// How long the rest of a refused request is read and thrown away.
+const LINGER: Duration = Duration::from_secs(5);
 
 /// The sockets that are open, by the address that the app gives.
 #[derive(Default)]
@@ -216,7 +219,7 @@ impl Server {
 
     async fn converse(
         &self,
-        stream: impl AsyncRead + AsyncWrite + Unpin,
+        mut stream: impl AsyncRead + AsyncWrite + Unpin,
         timeout: Duration,
         is_tls: bool,
     ) {
@@ -230,16 +233,22 @@ impl Server {
             .header_read_timeout(timeout)
             .max_buf_size(128 << 10)
             .half_close(true);
-        let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
+        let mut connection = builder.serve_connection(TokioIo::new(&mut stream), service);
         if self
             .stop
-            .run_until_cancelled(connection.as_mut())
+            .run_until_cancelled(&mut connection)
             .await
             .is_none()
         {
-            connection.as_mut().graceful_shutdown();
+            Pin::new(&mut connection).graceful_shutdown();
             let _ = connection.await;
+            return;
         }
+        drop(connection);
+        // Closing on unread bytes resets the connection, and a client that is still sending would never see why it was refused.
+        let mut nowhere = tokio::io::sink();
+        let rest = tokio::time::timeout(LINGER, tokio::io::copy(&mut stream, &mut nowhere));
+        self.stop.run_until_cancelled(rest).await;
     }
 
     async fn answer(&self, request: Request<Incoming>, is_tls: bool) -> Response<Payload> {

@@ -30,23 +30,39 @@ pub(in crate::host) const TERMINATE: u64 = 1;
 /// message that follows from this many forks...
 const LOOP_FORKS: u32 = 12;
 
-/// ...while this many wait for the orchestrations.
-const LOOP_BACKLOG: u64 = 10_000;
+/// ...once this many wait for the orchestrations, and from then on until none does.
+const LOOP_BACKLOG: u64 = 4000;
 
 /// How late a time-out may be.
 const TIMER_CHECK: Duration = Duration::from_millis(100);
 
 pub(super) async fn run(lane: &Lane) -> Option<()> {
-    let wait = if lane.setup.orchestrations.is_empty() {
+    let check = if lane.setup.orchestrations.is_empty() {
         10 * TIMER_CHECK
     } else {
         TIMER_CHECK
     };
+    // After a round that did something, more time-outs may be due already.
+    let (mut wait, mut is_flooded) = (Duration::ZERO, false);
     loop {
         let (taken, own) = (lane.take_within(WINDOW, wait).await?, lane.clone());
-        match blocking(move || Round::new(&own).run(&taken)).await {
-            Ok(step) if step.updates.is_empty() && step.instances.is_empty() => {}
-            Ok(step) => lane.settle(step).await?,
+        let backlog = lane
+            .hub
+            .store
+            .depths()
+            .get(&lane.queue)
+            .map_or(0, |it| it.waiting);
+        if taken.is_empty() && backlog > 0 {
+            // A message has just come, and may be in time for a deadline that has just passed.
+            continue;
+        }
+        is_flooded = backlog > if is_flooded { 0 } else { LOOP_BACKLOG };
+        match blocking(move || Round::new(&own).run(&taken, is_flooded)).await {
+            Ok(step) if step.updates.is_empty() && step.instances.is_empty() => wait = check,
+            Ok(step) => {
+                lane.settle(step).await?;
+                wait = Duration::ZERO;
+            }
             Err(error) => {
                 lane.hub.report("the store", Some(error));
                 lane.pause(STORE_PAUSE).await?;
@@ -91,23 +107,14 @@ impl<'a> Round<'a> {
         }
     }
 
-    fn run(mut self, taken: &[Stored]) -> io::Result<Step> {
+    fn run(mut self, taken: &[Stored], is_flooded: bool) -> io::Result<Step> {
         let orchestrations = &self.lane.setup.orchestrations;
         // A message that was stored before a deadline is in time, however late it is taken up.
         let until = taken
             .first()
             .map_or_else(Timestamp::now, |first| first.delivery.time);
-        let backlog = self
-            .lane
-            .hub
-            .store
-            .depths()
-            .get(&self.lane.queue)
-            .map_or(0, |it| it.waiting);
-        if !taken.is_empty() || backlog == 0 {
-            for instance in self.load(Instances::Due(until))? {
-                self.time_out(&instance, None)?;
-            }
+        for instance in self.load(Instances::Due(until))? {
+            self.time_out(&instance, None)?;
         }
 
         let offers: Vec<_> = taken
@@ -159,7 +166,7 @@ impl<'a> Round<'a> {
                     .step
                     .updates
                     .push(stored.update(delivery.suspended(error.kind(), error))),
-                _ if offer.forks >= LOOP_FORKS && backlog > LOOP_BACKLOG => {
+                _ if offer.forks >= LOOP_FORKS && is_flooded => {
                     let reason = "messages multiply as they come back to orchestrations, which looks like a loop; \
                                   narrow the filters that bring them back";
                     let mark = Offer { forks: 0, ..offer }.mark();

@@ -15,7 +15,9 @@ use crate::context::{Context, Role, system};
 use crate::host::routing::Form;
 use crate::host::setup::{Outlet, Way};
 use crate::host::spool::{LARGE, Spool};
-use crate::host::store::{Delivery, Entry, Queue, Record, State, Step, Stored, Update, View};
+use crate::host::store::{
+    Delivery, Depth, Entry, Queue, Record, State, Step, Stored, Update, View,
+};
 use crate::host::{
     Outgoing, Response, SendError, address, blocking_if, derive_id, from_now, guarded, lock,
 };
@@ -34,8 +36,8 @@ const SEND_FAILURE: &str = "0xc0c0167a";
 /// How long a message waits for an address of a dynamic port before it makes room for others.
 const SLOT_PATIENCE: Duration = Duration::from_millis(250);
 
-/// A port of higher priority holds others back only while it has got further this lately.
-const PRESSING: Duration = Duration::from_millis(100);
+/// A port with fewer deliveries waiting than this holds no other back.
+const BACKLOG: u64 = 256;
 
 pub(super) async fn run(lane: &Lane, port: &str) -> Option<()> {
     let Some(outlet) = lane.setup.outlets.get(port) else {
@@ -98,7 +100,7 @@ async fn many_at_a_time(lane: &Lane, outlet: &Outlet, window: &Arc<Semaphore>) -
         let room = window.acquire_many(WINDOW / 2 + Stored::MAX_WEIGHT);
         drop(lane.stop.run_until_cancelled(room).await?);
         let budget = window.available_permits() as u32 - Stored::MAX_WEIGHT;
-        let (taken, pressing) = take_in_turn(lane, outlet, budget).await?;
+        let taken = take_in_turn(lane, outlet, budget).await?;
         for stored in taken {
             let permit = Arc::clone(window)
                 .acquire_many_owned(stored.weight())
@@ -112,7 +114,6 @@ async fn many_at_a_time(lane: &Lane, outlet: &Outlet, window: &Arc<Semaphore>) -
                     lane,
                     outlet,
                     stored: &stored,
-                    pressing,
                 }
                 .deliver()
                 .await;
@@ -136,13 +137,12 @@ async fn one_at_a_time(lane: &Lane, outlet: &Outlet) -> Option<()> {
             // The message that was resumed must go before those that were taken with it.
             lane.persist(|| lane.hub.store.release(&lane.queue)).await?;
         }
-        let (taken, pressing) = take_in_turn(lane, outlet, WINDOW / 8).await?;
+        let taken = take_in_turn(lane, outlet, WINDOW / 8).await?;
         for stored in &taken {
             if !(Sending {
                 lane,
                 outlet,
                 stored,
-                pressing,
             })
             .deliver()
             .await?
@@ -155,32 +155,31 @@ async fn one_at_a_time(lane: &Lane, outlet: &Outlet) -> Option<()> {
     }
 }
 
-/// Takes deliveries, and lets ports of higher priority that have a backlog go first.
+/// Takes deliveries, and lets ports of higher priority that are working through a backlog go first.
 ///
-/// The wait is bounded, so a port is slowed but never starved. Also says whether this one has a backlog.
-async fn take_in_turn(lane: &Lane, outlet: &Outlet, budget: u32) -> Option<(Vec<Stored>, bool)> {
+/// The wait is bounded, so a port is slowed but never starved.
+async fn take_in_turn(lane: &Lane, outlet: &Outlet, budget: u32) -> Option<Vec<Stored>> {
     const CHECK: Duration = Duration::from_millis(10);
     const MOST_CHECKS: u32 = 100;
+    let goes_first = |(queue, depth): (&Queue, &Depth)| match queue {
+        Queue::Send(port) if depth.waiting > BACKLOG => {
+            lane.setup.outlets.get(port).is_some_and(|other| {
+                other.port.priority < outlet.port.priority
+                    && other.port.enabled
+                    && !lane.hub.is_halted(other)
+                    && other.pace.is_moving()
+            })
+        }
+        _ => false,
+    };
     let taken = lane.take(budget).await?;
-    let pressing = taken.iter().map(Stored::weight).sum::<u32>() >= budget;
-    if pressing {
-        press(lane, outlet);
-    }
     for _ in 0..MOST_CHECKS {
-        let pressed = *lock(&lane.hub.pressed);
-        let mut higher = pressed.iter().take(outlet.port.priority.into()).flatten();
-        if higher.all(|time| time.elapsed() >= PRESSING) {
+        if !lane.hub.store.depths().iter().any(goes_first) {
             break;
         }
         lane.pause(CHECK).await?;
     }
-    Some((taken, pressing))
-}
-
-fn press(lane: &Lane, outlet: &Outlet) {
-    if let Some(time) = lock(&lane.hub.pressed).get_mut(usize::from(outlet.port.priority)) {
-        *time = Some(Instant::now());
-    }
+    Some(taken)
 }
 
 /// The wait after `failures` failed tries: 1, 5, 25 and 125 seconds, and then 5 minutes.
@@ -194,7 +193,6 @@ struct Sending<'a> {
     lane: &'a Lane,
     outlet: &'a Outlet,
     stored: &'a Stored,
-    pressing: bool,
 }
 
 /// What a try leads to.
@@ -285,9 +283,7 @@ impl Sending<'_> {
             Ok(response) => {
                 debug!(id = %message.id(), port = *outlet.port.name, "delivered");
                 outlet.delivered.inc();
-                if self.pressing {
-                    press(lane, outlet);
-                }
+
                 let mut done = delivery.to(State::Delivered, shown);
                 done.mark = String::new();
                 let entries = response.into_iter().collect();
@@ -415,6 +411,7 @@ impl Sending<'_> {
             port: &self.outlet.port,
             destination: &way.destination,
         };
+        self.outlet.pace.begin();
         let mut sending = way.transport.send(&outgoing);
         let sending = std::future::poll_fn(|task| {
             let polled = guarded(|| Ok(sending.as_mut().poll(task)));
@@ -432,6 +429,7 @@ impl Sending<'_> {
             .abandon
             .run_until_cancelled(pin!(tokio::time::timeout(limit, sending)))
             .await?;
+        self.outlet.pace.end(matches!(sent, Ok(Ok(_))));
         delivery.mark = outgoing.last_checkpoint();
         Some(
             sent.unwrap_or_else(|_| Err(SendError::passing(format!("no answer within {limit:?}")))),

@@ -38,6 +38,9 @@ pub(super) trait Store: Send + Sync {
     /// How many deliveries are open on each queue that has any, as last known.
     fn depths(&self) -> Arc<Depths>;
 
+    /// Brings the depths up to date with what other processes have done.
+    async fn recount(&self) -> io::Result<()>;
+
     /// A page of deliveries, without leasing them. An empty page is the last.
     async fn browse(&self, view: View) -> io::Result<Vec<Stored>>;
 

@@ -198,6 +198,11 @@ fn push_all(
             };
             let role = schema[id].unpromotable().map_or(role, |_| Role::Written);
             match schema[id].kind.parse(&text.0, schema.zone()) {
+                Ok(_) if !schema[id].many && context.get(id).is_some() => {
+                    result = Err(ContextError::NotMany {
+                        property: schema.key(id).into(),
+                    });
+                }
                 Ok(value) => context.push(id, role, value),
                 Err(error) => result = Err(ContextError::bad_value(schema, id, error)),
             }
@@ -272,6 +277,16 @@ mod tests {
             ErrorKind::BadValue
         );
         assert_eq!(record.context(&changed).get("B"), Some(2.into()));
+    }
+
+    #[test]
+    fn several_values_do_not_fit_a_property_that_now_takes_one() {
+        let mut context = Context::new(&schema(&[("A", Type::Int)]));
+        context.promote_all("A", [1, 2]).unwrap();
+        let record = record(context, Parts::default());
+        let changed = Schema::new([Property::new("A", Type::Int)]).unwrap();
+        assert!(record.message(&changed).is_err());
+        assert_eq!(record.context(&changed).get_all("A").count(), 1);
     }
 
     #[test]

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use ahash::{AHashMap, AHashSet};
 use jiff::Timestamp;
@@ -17,7 +18,7 @@ use crate::host::store::{Depth, Depths, Queue, State};
 const TIDY_ROUND: i64 = 2000;
 
 /// Free pages that are kept for the next messages instead of being given back.
-const SPARE_PAGES: i64 = 512;
+const SPARE_PAGES: i64 = 128;
 
 /// The states in the order of their numbers in the store.
 const STATES: [State; 7] = [
@@ -85,6 +86,24 @@ impl Drop for HostLock {
     }
 }
 
+/// How far tidying has come since it last began at the oldest message.
+pub(super) struct Sweep {
+    began: Instant,
+    key: i64,
+    /// Messages that were passed over because they are still open.
+    spared: u32,
+}
+
+impl Sweep {
+    pub fn new() -> Sweep {
+        Sweep {
+            began: Instant::now(),
+            key: 0,
+            spared: 0,
+        }
+    }
+}
+
 pub(super) struct Database {
     pub connection: Connection,
     pub bodies: PathBuf,
@@ -93,8 +112,7 @@ pub(super) struct Database {
     pub depths: Depths,
     /// SQLite's count of changes by other connections, when `depths` was last counted.
     pub outside_version: Option<i64>,
-    /// The key up to which this sweep of tidying has come.
-    pub swept: i64,
+    pub sweep: Sweep,
     /// Last, so that it is dropped after the connection.
     pub host_lock: Option<HostLock>,
 }
@@ -103,9 +121,7 @@ impl Database {
     /// Counts the open deliveries afresh, if another process has changed the store.
     pub fn notice_outside_changes(&mut self) -> Result<()> {
         let version = Some(self.number("PRAGMA data_version")?);
-        // An operator needs only the first count, and beside a host would never stop counting.
-        let counted_once = self.host_lock.is_none() && self.outside_version.is_some();
-        if version == self.outside_version || counted_once {
+        if version == self.outside_version {
             return Ok(());
         }
         let mut depths = Depths::new();
@@ -145,7 +161,7 @@ impl Database {
             .prepare_cached(
                 "SELECT key, published FROM message WHERE key > ?1 ORDER BY key LIMIT ?2",
             )?
-            .query_map([self.swept, TIDY_ROUND], |row| {
+            .query_map([self.sweep.key, TIDY_ROUND], |row| {
                 Ok((row.get(0)?, row.get::<_, i64>(1)?))
             })?
             .map_while(|row| match row {
@@ -153,17 +169,21 @@ impl Database {
                 row => Some(row.map(|(key, _)| key)),
             })
             .collect::<rusqlite::Result<_>>()?;
-        let last = expired.last().copied().unwrap_or(self.swept);
+        // The latest message always stays, so that no key is ever used twice.
+        let last = expired
+            .last()
+            .map_or(self.sweep.key, |&last| last.min(latest - 1));
 
         let transaction = self.connection.unchecked_transaction()?;
-        // The latest message always stays, so that no key is ever used twice.
+        let mut deleted = 0;
         for (table, key) in [("delivery", "message"), ("message", "key")] {
             let sql = format!(
                 "DELETE FROM {table} WHERE {key} > ?1 AND {key} <= ?2
                  AND NOT EXISTS (SELECT 1 FROM content WHERE content.message = {table}.{key})"
             );
-            let range = [self.swept, last.min(latest - 1)];
-            transaction.prepare_cached(&sql)?.execute(range)?;
+            deleted = transaction
+                .prepare_cached(&sql)?
+                .execute([self.sweep.key, last])?;
         }
         let receipts = transaction
             .prepare_cached(
@@ -178,7 +198,15 @@ impl Database {
         transaction.commit()?;
 
         let more = expired.len().max(receipts) as i64 == TIDY_ROUND || free > TIDY_ROUND;
-        self.swept = if more { last } else { 0 };
+        self.sweep.key = last;
+        self.sweep.spared = self
+            .sweep
+            .spared
+            .saturating_add(expired.len().saturating_sub(deleted) as u32);
+        // The more old messages are open, the less often they are all looked at again.
+        if !more && self.sweep.began.elapsed() > Duration::from_micros(100) * self.sweep.spared {
+            self.sweep = Sweep::new();
+        }
         if free > 0 && !more {
             // The file shrinks only when the log is written back to it.
             self.connection

@@ -114,7 +114,7 @@ fn serve(mut database: Database, inbox: Receiver<Request>) {
             let _ = reply.send(());
             return;
         }
-        if checked.elapsed() >= OUTSIDE_CHECK {
+        if database.host_lock.is_some() && checked.elapsed() >= OUTSIDE_CHECK {
             checked = Instant::now();
             // A store that cannot be read fails the next commit, which reports it.
             let _ = database.notice_outside_changes();
@@ -171,6 +171,10 @@ impl Store for Sqlite {
 
     fn depths(&self) -> Arc<Depths> {
         Arc::clone(&lock(&self.shared.depths))
+    }
+
+    async fn recount(&self) -> io::Result<()> {
+        self.call(Database::notice_outside_changes).await
     }
 
     async fn browse(&self, view: View) -> io::Result<Vec<Stored>> {

@@ -10,7 +10,7 @@ use ahash::AHashSet;
 use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 
 use super::Shared;
-use super::database::{Database, HostLock, Result};
+use super::database::{Database, HostLock, Result, Sweep};
 use crate::host::file::sync_folder;
 use crate::host::store::Access;
 
@@ -73,7 +73,7 @@ fn open_in(folder: &Path, access: Access, shared: Arc<Shared>) -> Result<Databas
         leases: Default::default(),
         depths: Default::default(),
         outside_version: None,
-        swept: 0,
+        sweep: Sweep::new(),
         host_lock,
     };
     database.notice_outside_changes()?;

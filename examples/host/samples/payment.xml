@@ -1,0 +1,4 @@
+<Payment xmlns="urn:shop:po">
+  <For>1001</For>
+  <Amount>120.50</Amount>
+</Payment>

@@ -1,0 +1,3 @@
+<Refund xmlns="urn:shop:po">
+  <For>1001</For>
+</Refund>
