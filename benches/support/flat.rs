@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use fastrand::Rng;
-use sortyard::{App, Body, Router};
+use sortyard::{App, Body, Router, Worker};
 
 /// Each field's name and its width in a positional file.
 const FIELDS: [(&str, usize); 12] = [
@@ -189,8 +189,7 @@ pub fn router(form: Form, recoverable: bool) -> Router {
 }
 
 /// How many deliveries `body` gives. With `bodies`, each message's XML is written to a buffer.
-pub fn route(router: &Router, body: &Body<'_>, bodies: bool) -> usize {
-    let mut worker = router.worker();
+pub fn route(worker: &mut Worker, body: &Body<'_>, bodies: bool) -> usize {
     let mut reading = worker.receive().route_body(body).unwrap();
     let (mut deliveries, mut xml) = (0, Vec::new());
     while let Some(outcome) = reading.next().unwrap() {

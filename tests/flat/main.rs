@@ -2,7 +2,9 @@
 
 mod assemble;
 mod batches;
+#[cfg(feature = "cli")]
 mod command;
+#[cfg(feature = "cli")]
 mod corpus;
 mod decisions;
 mod delimited;

@@ -77,7 +77,11 @@ fn main() {
             };
             let ours = |recoverable: bool, bodies| {
                 assert_eq!(
-                    flat::route(&routers[usize::from(recoverable)], &body(), bodies),
+                    flat::route(
+                        &mut routers[usize::from(recoverable)].worker(),
+                        &body(),
+                        bodies
+                    ),
                     deliveries
                 )
             };

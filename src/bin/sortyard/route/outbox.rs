@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt::Write as _;
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
 use sortyard::app::SendFormat;
@@ -80,8 +80,11 @@ impl<'a> Outbox<'a> {
     }
 }
 
+/// Whether the bytes are a whole input as it came, or a record that failed as flat text.
 fn is_raw(outcome: &Outcome<'_>) -> bool {
-    matches!(outcome, Outcome::Failed(failure) if failure.is_whole_input())
+    let mut first = [0];
+    matches!(outcome, Outcome::Failed(failure) if failure.is_whole_input()
+        || (failure.message().body().reader().read_exact(&mut first).is_ok() && first != *b"<"))
 }
 
 /// `<input>-<index>-<message id>.<extension>`, which no other run will choose.
