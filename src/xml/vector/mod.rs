@@ -18,6 +18,7 @@ mod qualified;
 mod repeats;
 mod simd;
 mod stack;
+mod unwanted;
 mod walk;
 mod window;
 #[cfg(target_arch = "x86_64")]

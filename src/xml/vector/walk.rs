@@ -1,16 +1,12 @@
 //! The second pass: goes from mark to mark, and never looks at the text between.
-//!
-//! [`Walk::pass_unwanted`] is the hot loop. It takes the usual tags that nobody wants to hear of, in
-//! a function so small that all it needs stays in registers, and pauses for anything else.
 
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::ops::Range;
 
-use super::attributes;
 use super::name;
 use super::qualified::Qualified;
 use super::repeats::Repeats;
-use super::simd::{Simd, rarely};
+use super::simd::Simd;
 use super::stack::Stack;
 use super::window::{Marks, Window, array};
 use crate::xml::event::{Name, RawAttribute};
@@ -61,9 +57,6 @@ pub(super) struct Walk<'a, S> {
 }
 
 impl<S: Simd> Walk<'_, S> {
-    /// The hot loop takes names shorter than this.
-    const SHORT_NAME: usize = if S::WIDTH < 32 { 32 } else { S::WIDTH };
-
     /// Reads from `at`, which is inside the root or at its start tag.
     #[inline(always)]
     pub fn run(&mut self, at: usize) -> ControlFlow<Exit, std::convert::Infallible> {
@@ -99,108 +92,6 @@ impl<S: Simd> Walk<'_, S> {
                 _ => self.other(at)?,
             }
         }
-    }
-
-    /// Leaves the next mark at the first item that it cannot deal with.
-    #[inline(always)]
-    fn pass_unwanted(&mut self) {
-        let Self { simd, window, .. } = *self;
-        let (scope, repeats) = (&*self.scope, &mut *self.repeats);
-        let (mut marks, mut stack) = (self.marks.clone(), self.stack.lend());
-        while let Some(at) = marks.peek() {
-            let bytes = window.at(at);
-            if bytes.starts_with(b"</") {
-                if !stack.top().want.ends_silently()
-                    || !closes(simd, bytes, stack.top(), Self::SHORT_NAME)
-                {
-                    break;
-                }
-                stack.pop();
-                marks.next();
-                continue;
-            }
-            if bytes[0] != b'<' || !chars::starts_name(bytes[1]) {
-                rarely();
-                if bytes.starts_with(b"&amp;") {
-                    marks.next();
-                } else if bytes.starts_with(b"<!--")
-                    && let Some(last) = section_end(simd, window, at + 4, b'-')
-                    && window.at(last)[0] == b'>'
-                {
-                    marks.skip_to(last);
-                } else {
-                    break;
-                }
-                continue;
-            }
-
-            let Some((parent, frame)) = stack.top_and_spare() else {
-                break;
-            };
-            let name: &[u8; 128] = array(&bytes[1..]);
-            let ends = name::copy_and_delimit(simd, array(name), &mut frame.name, Self::SHORT_NAME);
-            let mut len = ends.trailing_zeros() as usize;
-            if name[len] == b':' {
-                let prefix = len;
-                len = name::second_end(ends, Self::SHORT_NAME);
-                if !chars::starts_name(name[prefix + 1])
-                    || !scope.knows(array(bytes), prefix)
-                    || is_heard(parent.want | self.anywhere, name, prefix + 1, len)
-                {
-                    break;
-                }
-            } else if is_heard(parent.want | self.anywhere, name, 0, len) {
-                break;
-            }
-            frame.name_len = len;
-
-            let mut after = marks.clone();
-            after.next();
-            if name[len] != b'>' {
-                let Some(close) = attributes::usual(simd, window, repeats, at + 1 + len) else {
-                    break;
-                };
-                if after.peek().is_none_or(|mark| mark <= close) {
-                    rarely();
-                    while after
-                        .peek()
-                        .is_some_and(|mark| mark < close && window.at(mark).starts_with(b"&amp;"))
-                    {
-                        after.next();
-                    }
-                    if after.peek().is_none_or(|mark| mark <= close) {
-                        break;
-                    }
-                }
-                if window.at(close).starts_with(b"/>") {
-                    marks = after;
-                    continue;
-                }
-                if window.at(close)[0] != b'>' {
-                    break;
-                }
-            }
-            marks = after;
-            // Half of all elements hold only text, and need never be on the stack.
-            if marks
-                .peek()
-                .map(|mark| window.at(mark))
-                .is_none_or(|next| !next.starts_with(b"</"))
-            {
-                stack.push();
-            } else if marks
-                .peek()
-                .is_some_and(|mark| closes(simd, window.at(mark), frame, Self::SHORT_NAME))
-            {
-                marks.next();
-            } else {
-                stack.push();
-                break;
-            }
-        }
-        self.marks = marks;
-        let place = stack.place();
-        self.stack.go_to(place);
     }
 
     /// Checks any start tag that the kernel can, and puts its name in the spare frame.
@@ -448,7 +339,7 @@ impl<S: Simd> Walk<'_, S> {
 
 /// Whether `bytes` begin with the end tag of `frame`, and its name is no longer than `longest`.
 #[inline(always)]
-fn closes<S: Simd>(simd: S, bytes: &[u8; 256], frame: &Frame, longest: usize) -> bool {
+pub(super) fn closes<S: Simd>(simd: S, bytes: &[u8; 256], frame: &Frame, longest: usize) -> bool {
     let name = &bytes[2..];
     frame.name_len <= name::common_len(simd, array(name), &frame.name, longest)
         && name[frame.name_len] == b'>'
@@ -461,7 +352,7 @@ fn ends_tag(window: &Window, at: usize) -> bool {
 
 /// Whether a parent with this `interest` is to hear of a child of this name.
 #[inline(always)]
-fn is_heard(interest: Want, name: &[u8; 128], local: usize, len: usize) -> bool {
+pub(super) fn is_heard(interest: Want, name: &[u8; 128], local: usize, len: usize) -> bool {
     interest != Want::NOTHING
         && interest.intersects(Want::child_like(
             name[local % 128],
@@ -472,7 +363,12 @@ fn is_heard(interest: Want, name: &[u8; 128], local: usize, len: usize) -> bool 
 
 /// The index after the first two `closer`s together from `at`, if that is in the window.
 #[inline(always)]
-fn section_end<S: Simd>(simd: S, window: &Window, mut at: usize, closer: u8) -> Option<usize> {
+pub(super) fn section_end<S: Simd>(
+    simd: S,
+    window: &Window,
+    mut at: usize,
+    closer: u8,
+) -> Option<usize> {
     while at < window.len {
         let closers = simd.find(window.block(at), closer);
         let pairs = closers & closers >> 1;
