@@ -21,7 +21,7 @@ pub enum ErrorKind {
     BadValue,
     /// Something is longer, deeper or more numerous than a limit allows.
     Limit,
-    /// An envelope lacks its body element.
+    /// An envelope lacks its body element, or has only text in it.
     MissingBody,
     /// No subscription matches.
     NoSubscriber,

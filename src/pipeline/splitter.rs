@@ -53,6 +53,8 @@ struct Findings {
     /// Whether this is an envelope that is being split.
     splits: bool,
     has_body: bool,
+    /// Whether its body has text other than white space before any child.
+    has_text: bool,
     /// The depth of its body element, while that is open.
     body: Option<usize>,
     /// Its `Open` note, once a message inside it has begun.
@@ -196,7 +198,7 @@ impl Pass<'_> {
             .collector
             .begin(kind.map_or(0, |id| catalog[id].read));
         findings.splits = !mode.unsplit && kind.is_some_and(|id| catalog[id].envelope.is_some());
-        (findings.has_body, findings.late) = (false, false);
+        (findings.has_body, findings.has_text, findings.late) = (false, false, false);
         (findings.body, findings.opened, findings.error) = (None, None, None);
         if kind.is_none() && (!mode.allow_unknown || receiver.is_ambiguous(catalog, &splitter.name))
         {
@@ -214,13 +216,12 @@ impl Pass<'_> {
         let index = self.splitter.open - 1;
         let frame = &mut self.splitter.frames[index];
         let findings = &mut frame.findings;
-        if let (Some(id), true, false, None) = (
-            frame.kind,
-            findings.splits,
-            findings.has_body,
-            &findings.error,
-        ) {
-            findings.error = Some(missing_body(&self.rules.catalog[id]).at(tag.position()));
+        if findings.splits
+            && (!findings.has_body || findings.has_text && findings.opened.is_none())
+            && let (Some(id), None) = (frame.kind, &findings.error)
+        {
+            let error = missing_body(&self.rules.catalog[id], findings.has_body);
+            findings.error = Some(error.at(tag.position()));
             if self.review(index) == Flow::Stop {
                 return Flow::Stop;
             }
@@ -426,7 +427,7 @@ impl<'a> Pass<'a> {
         want |= self.start_in(index, tag);
         if self.splitter.frames[index].findings.body == Some(tag.depth()) {
             self.splitter.inherited.invalidate();
-            want |= Want::CHILDREN | Want::END;
+            want |= Want::CHILDREN | Want::TEXT;
         }
         want
     }
@@ -458,7 +459,15 @@ impl Visitor for Pass<'_> {
                 .walk
                 .text(text);
         }
-        self.tell(self.splitter.open - 1, |walk, _| walk.text(text));
+        self.tell(
+            self.splitter.open - 1,
+            |walk, FrameSink { findings, .. }| {
+                if findings.body.is_some() && findings.opened.is_none() {
+                    findings.has_text |= !text.bytes().trim_ascii().is_empty();
+                }
+                walk.text(text);
+            },
+        );
     }
 
     #[inline]
@@ -543,16 +552,22 @@ fn too_late(schema: &Schema, kind: &MessageType, path: usize) -> Error {
     Error::new(ErrorKind::Unsupported, message)
 }
 
+/// A body of text alone is not an empty one: to give no messages for it would lose that text.
 #[cold]
-fn missing_body(kind: &MessageType) -> Error {
+fn missing_body(kind: &MessageType, holds_text: bool) -> Error {
     let body = kind
         .envelope
         .as_ref()
         .map(|envelope| envelope.body.to_string())
         .unwrap_or_default();
-    let message = format!(
-        "the envelope {} has no body element {body}; check its name and namespace",
-        kind.name
-    );
+    let name = &kind.name;
+    let message = if holds_text {
+        format!(
+            "the body {body} of the envelope {name} holds text but no element; send its messages as \
+             elements, not escaped or in CDATA"
+        )
+    } else {
+        format!("the envelope {name} has no body element {body}; check its name and namespace")
+    };
     Error::new(ErrorKind::MissingBody, message)
 }

@@ -354,3 +354,17 @@ fn records_cannot_multiply_a_long_unknown_type_without_bound() {
         assert_mentions(error, &["type names"]);
     }
 }
+
+#[test]
+fn a_body_of_text_alone_fails_rather_than_vanish() {
+    let router = router(r#"message = [{ root = "B", body = "I" }, { root = "R" }]"#);
+    let batch = |body| route(&router, format!("<B>head<I>{body}</I>tail</B>"));
+    for body in ["&lt;R/>", "\n <![CDATA[<R/>]]>\n", "UEsDBA=="] {
+        let error = batch(body).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::MissingBody);
+        assert_mentions(error, &["holds text but no element"]);
+    }
+    for (body, messages) in [("\r\n <!-- none --> ", 0), ("note<R>x</R>note", 1)] {
+        assert_eq!(batch(body).unwrap().len(), messages);
+    }
+}

@@ -252,7 +252,7 @@ impl fmt::Display for Tally {
 /// The note for an input that is sound but gives nothing to report.
 pub fn no_messages(source: &str) -> String {
     format!(
-        "note: {} holds no messages: its body has no child element",
+        "note: {} holds no messages: its body is empty",
         OneLine(source)
     )
 }
