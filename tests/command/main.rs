@@ -148,6 +148,7 @@ fn the_exit_status_tells_routed_from_failed_from_a_bad_call() {
     for (arguments, input, status, said) in [
         ("route .", "<R n='2'/>", 0, ""),
         ("route .", "<B/>", 0, "holds no messages"),
+        ("route . --threads 1025", "", 2, "1..=1024"),
         ("route .", "<R/>", 1, "sortyard explain"),
         ("explain . -", "<R/>", 1, ""),
         ("route . missing.xml", "", 2, "cannot read missing.xml"),
@@ -389,4 +390,15 @@ fn records_with_large_fields_keep_their_order_across_threads() {
             .map(|line| line["index"].as_u64().unwrap())
             .eq(1..=265)
     );
+}
+
+#[test]
+fn with_out_a_closed_pipe_does_not_hide_an_unrouted_message() {
+    let folder = folder(&[APP]);
+    let mut child = command(folder.path(), "route . --out out --summary")
+        .spawn()
+        .unwrap();
+    drop(child.stdout.take());
+    child.stdin.take().unwrap().write_all(b"<R/>").unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(1));
 }

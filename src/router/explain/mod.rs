@@ -49,6 +49,8 @@ impl Explanation {
         let mut verdicts = Vec::new();
         let mut subscribed = vec![false; app.subscribers.len()];
         app.index.for_each(|_, filter, target| {
+            let written = as_written(app, target);
+            let filter = written.as_ref().unwrap_or(filter);
             let (subscriber, group) = match target {
                 Target::App { subscriber, group } => {
                     subscribed[*subscriber as usize] = true;
@@ -128,6 +130,19 @@ impl Explanation {
             .iter()
             .try_for_each(|(role, key, value)| writeln!(f, "  {role:<13}  {key:<width$}  {value}"))
     }
+}
+
+/// The filter of a send port or group as the app has it. The index gives one with its parts rearranged.
+fn as_written(app: &Compiled, target: &Target) -> Option<filter::Filter> {
+    let &Target::App { subscriber, group } = target else {
+        return None;
+    };
+    let port = app.app.send_ports.get(subscriber as usize)?;
+    let (text, compare) = match group.map(|at| &app.app.send_groups[at as usize]) {
+        Some(group) => (&group.filter, group.compare),
+        None => (&port.filter, port.compare),
+    };
+    app.parse_filter(text.as_ref()?, compare).ok()
 }
 
 /// A value on one line, with a string quoted so that its spaces show.

@@ -43,8 +43,8 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// How many threads route [default: one for each core]
-    #[arg(long, value_name = "N")]
-    threads: Option<NonZeroUsize>,
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
     /// Print only the totals
     #[arg(long)]
     summary: bool,
@@ -74,28 +74,27 @@ pub fn run(args: &Args) -> Exit {
         outbox: outbox.as_ref(),
         has_convoys,
     };
-    let threads = args
-        .threads
-        .or_else(|| std::thread::available_parallelism().ok())
-        .map_or(1, NonZeroUsize::get);
+    let cores = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    let threads = args.threads.map_or_else(cores, usize::from);
     let progress = progress_bar(&inputs);
 
     let mut tally = Tally::default();
     let mut out = io::stdout().lock();
     let receiver = || arrival.receiver(&router, outbox.is_some() || has_convoys, progress.clone());
+    // The files, and the exit status that tells of them, matter even if nobody reads the report.
+    let forgive = |error: io::Error| {
+        if outbox.is_some() && is_closed_pipe(&error) {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    };
     let mut print = |sheet: Sheet| {
         tally.add(sheet.tally);
         progress.suspend(|| {
             let written = out.write_all(&sheet.lines);
             sheet.notes.iter().for_each(say);
-            // The files matter even if nobody reads the report any more.
-            written.or_else(|error| {
-                if outbox.is_some() && is_closed_pipe(&error) {
-                    Ok(())
-                } else {
-                    Err(error)
-                }
-            })
+            written.or_else(forgive)
         })
     };
     let mut convoys = engine.as_ref().map(|engine| Convoys::new(engine, &clerk));
@@ -120,7 +119,7 @@ pub fn run(args: &Args) -> Exit {
         } else {
             tally.to_string()
         };
-        writeln!(out, "{summary}")?;
+        writeln!(out, "{summary}").or_else(forgive)?;
     }
     if outbox.is_none() {
         warn_of_unsupported_ports(&router, &tally);
