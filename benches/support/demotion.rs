@@ -92,7 +92,7 @@ fn case(name: &'static str, mut documents: Vec<String>, own: [&str; 2]) -> Case 
     }
 
     let mut extractor = Extractor::new(paths.map(|path| path.parse::<Path>().unwrap()));
-    let mut checker = Extractor::new([Path::default(); 0]);
+    let mut checker = Extractor::new(std::iter::empty::<Path>());
     let (checked, scanned) = (documents.clone(), documents.clone());
     Case {
         name,

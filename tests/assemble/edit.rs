@@ -85,9 +85,10 @@ fn a_copied_context_arrives_written_and_the_body_promotes_afresh() {
 #[test]
 fn setting_a_property_a_field_or_a_path_changes_body_and_context_alike() {
     type Step = fn(MessageBuilder<'_>) -> MessageBuilder<'_>;
+    type Swap = (&'static str, &'static str);
     let router = router(APP);
     let old = order(&router);
-    let cases: [(Step, (&str, &str), &[(&str, &str)]); 9] = [
+    let cases: [(Step, Swap, &[Swap]); 9] = [
         (
             |m| m.promote("State", "O'R"),
             ("'WA'", "'O&apos;R'"),

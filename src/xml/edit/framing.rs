@@ -46,7 +46,7 @@ impl Instructions {
             let declares = declaration::begins(item.as_bytes()) == Some(true);
             item.trim_ascii().is_empty() || (item.starts_with("<?") && !declares)
         });
-        let mut scanner = Extractor::new([Path::default(); 0]);
+        let mut scanner = Extractor::new(std::iter::empty::<Path>());
         if only_instructions && scanner.extract(format!("{text}<a/>").as_bytes()).is_ok() {
             return Ok(());
         }

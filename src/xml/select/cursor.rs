@@ -163,7 +163,7 @@ impl Cursor {
 
     /// The captured paths that select the element just entered.
     #[inline]
-    pub(crate) fn element_paths<'t>(&self, trie: &'t Trie) -> impl Iterator<Item = usize> {
+    pub(crate) fn element_paths(&self, trie: &Trie) -> impl Iterator<Item = usize> {
         let nodes = self.entered.iter();
         nodes.flat_map(|&node| trie.node(node).captured.iter().copied())
     }
@@ -201,7 +201,7 @@ impl Cursor {
     }
 
     /// Those paths, provided that [`selects_text`](Self::selects_text) holds.
-    pub(super) fn text_paths<'t>(&self, trie: &'t Trie) -> impl Iterator<Item = usize> {
+    pub(super) fn text_paths(&self, trie: &Trie) -> impl Iterator<Item = usize> {
         let first = self.frames.last().map_or(0, |frame| frame.active);
         self.active[first..]
             .iter()
