@@ -1,9 +1,10 @@
 //! A million correlation keys, each a message type and a unique id, against a plain `ahash` map.
 
 use std::cell::{LazyCell, RefCell};
+use std::hint::black_box;
 
 use ahash::AHashMap;
-use criterion::Criterion;
+use criterion::{Bencher, Criterion};
 use sortyard::context::{Context, Property, PropertyId, Schema, Type, system};
 use sortyard::filter::Filter;
 use sortyard::index::Index;
@@ -43,15 +44,15 @@ impl Keys {
             keys.subscribe(id, *subscriber);
         }
         rng.shuffle(&mut ids);
+        let (mut context, mut messages) = (Context::new(&keys.schema), Vec::new());
         for (id, subscriber) in &ids[..ids.len() / 4] {
-            let mut context = Context::new(&keys.schema);
-            context
-                .promote(system::MESSAGE_TYPE, TYPES[*subscriber as usize % 3])
-                .unwrap();
+            context.clear();
+            let kind = TYPES[*subscriber as usize % 3];
+            context.promote(system::MESSAGE_TYPE, kind).unwrap();
             context.promote(keys.property, id).unwrap();
-            keys.messages
-                .push((context.to_static(), id.clone(), *subscriber));
+            messages.push((context.to_static(), id.clone(), *subscriber));
         }
+        keys.messages = messages;
         let mut find = finder(keys.index.matcher());
         for (context, _, subscriber) in &keys.messages {
             let mut found = Vec::new();
@@ -65,6 +66,21 @@ impl Keys {
         let kind = (system::MESSAGE_TYPE, TYPES[subscriber as usize % 3].into());
         let filter = Filter::all_equal(&self.schema, [kind, (self.property, id.into())]);
         self.index.subscribe_once(filter.unwrap(), subscriber);
+    }
+
+    /// Starts each look-up only when the last has ended, as a worker does between two messages.
+    fn time_in_turn(
+        &self,
+        bencher: &mut Bencher<'_>,
+        mut find: impl FnMut(&Context<'_>, &mut Vec<u32>),
+    ) {
+        let (mut at, mut found) = (fastrand::usize(..self.messages.len()), Vec::new());
+        let zero = black_box(0);
+        bencher.iter(|| {
+            found.clear();
+            find(&self.messages[at].0, &mut found);
+            at = (at + 1 + (found[0] & zero) as usize) % self.messages.len();
+        });
     }
 
     fn id<'a>(&self, context: &'a Context<'_>) -> &'a str {
@@ -93,6 +109,14 @@ pub fn keys(criterion: &mut Criterion) {
         time(bencher, &keys.messages, |(_, id, _), found| {
             found.push(map[id])
         });
+    });
+    group.bench_function("in turn/index", |bencher| {
+        let mut find = finder(keys.index.matcher());
+        keys.time_in_turn(bencher, |context, found| find(context, found));
+    });
+    group.bench_function("in turn/ahash", |bencher| {
+        let map = keys.map.borrow();
+        keys.time_in_turn(bencher, |context, found| found.push(map[keys.id(context)]));
     });
     group.bench_function("renew/index", |bencher| {
         let mut matcher = keys.index.matcher();

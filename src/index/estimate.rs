@@ -46,7 +46,9 @@ impl Estimator {
         self.total += 1;
         *mentions += 1;
         let noise = self.total as f32 / COUNTERS as f32;
-        ((f32::from(self.counters[at]) - noise).max(1.0) / *mentions as f32).min(1.0)
+        let count = (f32::from(self.counters[at]) - noise).max(1.0);
+        // The first few mentions of an attribute say little about how common their values are.
+        (count / (*mentions + 4) as f32).min(1.0)
     }
 
     /// Notes a range, and gives the share of values that it seems to cover.

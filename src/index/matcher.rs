@@ -1,6 +1,7 @@
 //! One thread's side of the index.
 
 use std::hint::select_unpredictable;
+use std::mem::replace;
 
 use super::epoch::{Pin, Reader};
 use super::event::Event;
@@ -151,23 +152,28 @@ impl Scratch {
     /// The candidates are live, and hold a `T`.
     #[inline(always)]
     unsafe fn decide<T>(&mut self, version: u64) {
-        let candidates = &mut self.search.candidates;
-        // A filter with many groups could otherwise be run once for each of them.
-        if candidates.len() > 64 {
-            candidates.sort_unstable();
-            candidates.dedup();
-        }
+        // SAFETY: the caller's promise.
+        let record = |link| unsafe { Record::<T>::at(link) };
+        let candidates = self.search.candidates.iter();
         self.matches.clear();
-        for &link in &*candidates {
-            // SAFETY: the caller's promise.
-            let record = unsafe { Record::<T>::at(link) };
-            let program = record.program().skipping_first(link.starts_later());
-            if record.is_in(version) && program.holds(&self.event) {
-                self.matches.push((record.id().serial, link));
+        self.matches
+            .extend(candidates.map(|&link| (record(link).id().serial, link)));
+        sort(&mut self.matches);
+        let (mut kept, mut tried) = (0_usize, [Link::NONE; 2]);
+        for at in 0..self.matches.len() {
+            let (serial, link) = self.matches[at];
+            // A filter with many groups must not be run once for each of them.
+            let is_new = replace(&mut tried[usize::from(link.starts_later())], link) != link;
+            let is_known = self.matches[..kept]
+                .last()
+                .is_some_and(|last| last.0 == serial);
+            let program = record(link).program().skipping_first(link.starts_later());
+            if is_new && !is_known && record(link).is_in(version) && program.holds(&self.event) {
+                self.matches[kept] = (serial, link);
+                kept += 1;
             }
         }
-        sort(&mut self.matches);
-        self.matches.dedup_by_key(|&mut (serial, _)| serial);
+        self.matches.truncate(kept);
     }
 }
 

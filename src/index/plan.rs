@@ -20,6 +20,8 @@ const CONDITIONS: usize = 32;
 /// Screening this many groups takes less time than looking up an event's tokens, so the first to
 /// come are not filed under any. One-shot subscriptions always are: they come in millions.
 const FEW: usize = LEAF;
+/// A bucket is crowded with this many rows, for a group whose next condition no check can test.
+const UNSCREENED: usize = 8;
 /// A check that nearly every event passes is not worth its lane.
 const TELLING: f32 = 0.95;
 
@@ -125,7 +127,17 @@ impl Planner {
             .map(|next| {
                 let anchors = anchors[all[next].anchors.clone()].iter();
                 let classes = anchors.map(|anchor| 1 << anchor.probe.class(anchor.attribute));
-                (next, classes.fold(0, |all, class| all | class))
+                let classes = classes.fold(0, |all, class| all | class);
+                let is_screened = is_screened_well(shared, &all[next]);
+                (
+                    next,
+                    classes,
+                    if is_screened {
+                        LEAF
+                    } else {
+                        UNSCREENED.min(LEAF)
+                    },
+                )
             });
         for at in own {
             let anchor = self.conditions.anchors[at];
@@ -133,11 +145,10 @@ impl Planner {
             let below = |hub| shared.tokens.below(hub, anchor.token);
             let key = way.hub.map_or(anchor.token, below);
             // SAFETY: the writer's links are live.
-            let (is_empty, is_crowded) = unsafe {
-                let bucket = shared.table.get(key);
-                (bucket == Link::NONE, bucket::size(bucket) >= LEAF)
-            };
-            if let Some((next, classes)) = next.filter(|_| is_crowded && anchor.range == EVERYTHING)
+            let size = unsafe { bucket::size(shared.table.get(key)) };
+            if let Some((next, classes, crowd)) = next
+                && size >= crowd
+                && anchor.range == EVERYTHING
             {
                 self.filings.push(Filing::Hub { key, classes });
                 let hub = Some(key);
@@ -148,7 +159,7 @@ impl Planner {
             // An event that has an id nearly always matches the rest too. With no checks the table
             // links straight to the record, which saves a cache miss.
             let is_key = matches!(anchor.probe, Probe::Equal)
-                && self.estimator.is_key(anchor.attribute, is_empty);
+                && self.estimator.is_key(anchor.attribute, size == 0);
             let skipped = match anchor.range {
                 _ if is_key => u32::MAX,
                 EVERYTHING => used,
