@@ -182,7 +182,7 @@ const POWERS: [u64; 18] = {
 };
 
 /// Scientific notation, so that 12.5 and 12.50 come out the same.
-#[inline]
+#[inline(always)]
 fn decimal_key(number: Decimal) -> i128 {
     let power = |exponent: u32| POWERS[exponent as usize];
     let size = number.mantissa().unsigned_abs();
@@ -192,17 +192,20 @@ fn decimal_key(number: Decimal) -> i128 {
         let digits = (size as u64).ilog10() + 1;
         (digits, size as u64 * power(HEAD_DIGITS - digits), 0)
     } else {
-        let digits = size.ilog10() + 1;
-        let cut = u128::from(power(digits - HEAD_DIGITS));
-        (
-            digits,
-            (size / cut) as u64,
-            (size % cut) as u64 * power(29 - digits),
-        )
+        long_digits(size)
     };
     let exponent = u64::from(digits + 28 - number.scale());
     let key = i128::from(exponent << DIGIT_BITS | head) << 64 | i128::from(tail);
     if number.is_sign_negative() { -key } else { key }
+}
+
+/// How many digits `size` has, and the first and the last of them.
+#[cold]
+fn long_digits(size: u128) -> (u32, u64, u64) {
+    let digits = size.ilog10() + 1;
+    let cut = u128::from(POWERS[(digits - HEAD_DIGITS) as usize]);
+    let tail = (size % cut) as u64 * POWERS[29 - digits as usize];
+    (digits, (size / cut) as u64, tail)
 }
 
 fn decimal_of(key: i128) -> Decimal {

@@ -130,15 +130,10 @@ impl Event {
     /// The words to look for in the bucket of the token at this place, in order.
     #[inline]
     pub fn sought(&self, token: u32) -> &[u64] {
-        match self.tokens.get(token as usize) {
-            // The bucket that every event visits has no token, and no ranges to need one.
-            None => &[0],
-            Some(Token {
-                word,
-                several: (_, 0),
-                ..
-            }) => std::slice::from_ref(word),
-            Some(Token { several, .. }) => &self.sought[several.0 as usize..several.1 as usize],
+        let token = &self.tokens[token as usize];
+        match token.several {
+            (_, 0) => std::slice::from_ref(&token.word),
+            (start, end) => &self.sought[start as usize..end as usize],
         }
     }
 

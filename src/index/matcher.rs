@@ -184,11 +184,12 @@ fn sort(matches: &mut [(u64, Link)]) {
     match matches.len() {
         ..=1 => {}
         len @ ..=FEW => {
-            let few: [_; FEW] = std::array::from_fn(|at| matches[at.min(len - 1)]);
-            // The low bits break ties, and put the padding last.
-            let keys: [_; FEW] = std::array::from_fn(|at| {
-                select_unpredictable(at < len, few[at].0 << 3, !7) | at as u64
-            });
+            let (mut few, mut keys) = ([(0, Link::NONE); FEW], [0; FEW]);
+            for at in 0..FEW {
+                few[at] = matches[at.min(len - 1)];
+                // The low bits break ties, and put the padding last.
+                keys[at] = select_unpredictable(at < len, few[at].0 << 3, !7) | at as u64;
+            }
             let mut sorted = few;
             for (key, item) in keys.iter().zip(few) {
                 sorted[keys.iter().filter(|&other| other < key).count() % FEW] = item;

@@ -12,18 +12,19 @@ use super::plan::MAX_HUBS;
 use super::screen::{Screen, WIDTH, ones};
 use super::sync::Ordering;
 
-/// A key, and the place of the token that led to it.
+/// A key to look up, and the place of the token that led to it.
 #[derive(Clone, Copy)]
 struct Lead {
     key: u64,
     token: u32,
 }
 
+/// Part of a bucket that is still to be read.
 #[derive(Clone, Copy)]
 struct Visit {
     link: Link,
-    key: u64,
-    token: u32,
+    /// The place of the lead to the bucket.
+    lead: u32,
     /// In a leaf, the first row to screen.
     first: u32,
 }
@@ -32,7 +33,6 @@ struct Visit {
 pub(super) struct Search {
     /// A superset of the matching records, in no order and with repeats.
     pub candidates: Vec<Link>,
-    /// The keys to look up in the next round.
     leads: Vec<Lead>,
     visits: Vec<Visit>,
     /// The visits to leaves in which some rows passed their checks, with a bit for each.
@@ -46,77 +46,76 @@ impl Search {
         self.candidates.clear();
         self.visits.clear();
         self.hits.clear();
-        for (token, fact) in (0..).zip(&event.tokens) {
-            let key = fact.hash;
-            look_up(shared, Lead { key, token }, &mut self.visits);
-        }
-        for visit in &self.visits {
-            visit.link.prefetch(3);
-        }
+        self.leads.clear();
+        let roots = event.tokens.iter().zip(0..);
+        self.leads.extend(roots.map(|(fact, token)| Lead {
+            key: fact.hash,
+            token,
+        }));
+        let mut followed = self.follow(shared, 0);
         // This bucket is in the cache, so it is screened while the others are on their way.
-        let unkeyed = Link(shared.unkeyed.load(Ordering::Acquire));
-        let unkeyed = Lead {
-            key: 0,
-            token: u32::MAX,
-        }
-        .visit(unkeyed);
-        if unkeyed.link.kind() == Kind::Leaf {
-            // SAFETY: the link was found under the pin.
-            let leaf = unsafe { Node::at(unkeyed.link) };
-            for chunk in 0..leaf.len().div_ceil(WIDTH) {
-                let passed = screen.check(leaf.columns(), leaf.len(), chunk * WIDTH);
-                let first = (chunk * WIDTH) as u32;
-                push_if(
-                    passed != 0,
-                    &mut self.hits,
-                    (Visit { first, ..unkeyed }, passed),
-                );
-            }
-        } else if unkeyed.link != Link::NONE {
-            self.visits.push(unkeyed);
-        }
+        self.screen_unkeyed(shared, screen);
         for _ in 0..=MAX_HUBS {
-            self.leads.clear();
             let mut next = 0;
             while let Some(&visit) = self.visits.get(next) {
                 next += 1;
                 self.visit(shared, event, screen, visit);
             }
-            if self.leads.is_empty() {
+            if followed == self.leads.len() {
                 break;
             }
             self.visits.clear();
-            for &lead in &self.leads {
-                look_up(shared, lead, &mut self.visits);
-            }
-            for visit in &self.visits {
-                visit.link.prefetch(3);
-            }
+            followed = self.follow(shared, followed);
         }
-        for &(visit, mut passed) in &self.hits {
+        self.collect_hits(event, screen);
+    }
+
+    /// Looks up the leads from `start` on, and says how many there are.
+    #[inline(always)]
+    fn follow(&mut self, shared: &Shared, start: usize) -> usize {
+        for (Lead { key, .. }, lead) in self.leads[start..].iter().zip(start as u32..) {
+            // SAFETY: `Search::run` holds a pin.
+            let link = unsafe { shared.table.get(*key) };
+            push_if(
+                link != Link::NONE,
+                &mut self.visits,
+                Visit {
+                    link,
+                    lead,
+                    first: 0,
+                },
+            );
+        }
+        for visit in &self.visits {
+            visit.link.prefetch(3);
+        }
+        self.leads.len()
+    }
+
+    #[inline(always)]
+    fn screen_unkeyed(&mut self, shared: &Shared, screen: impl Screen) {
+        let link = Link(shared.unkeyed.load(Ordering::Acquire));
+        let mut visit = Visit {
+            link,
+            lead: u32::MAX,
+            first: 0,
+        };
+        if link.kind() == Kind::Leaf {
             // SAFETY: the link was found under the pin.
-            let (leaf, first) = (unsafe { Node::at(visit.link) }, visit.first as usize);
-            let (lows, highs) = leaf.ranges();
-            if !lows.is_empty() {
-                passed &= around(
-                    screen,
-                    &lows[first..],
-                    &highs[first..],
-                    event.sought(visit.token),
-                );
+            let leaf = unsafe { Node::at(link) };
+            while (visit.first as usize) < leaf.len() {
+                let passed = screen.check(leaf.columns(), leaf.len(), visit.first as usize);
+                push_if(passed != 0, &mut self.hits, (visit, passed));
+                visit.first += WIDTH as u32;
             }
-            for row in ones(passed.into()) {
-                let record = Link(leaf.links()[first + row]);
-                record.prefetch(3);
-                self.candidates.push(record);
-            }
+        } else if link != Link::NONE {
+            self.visits.push(visit);
         }
     }
 
     #[inline(always)]
     fn visit(&mut self, shared: &Shared, event: &Event, screen: impl Screen, visit: Visit) {
-        let Visit { link, key, .. } = visit;
-        let kind = link.kind();
+        let (link, kind) = (visit.link, visit.link.kind());
         if kind == Kind::Leaf {
             // SAFETY: the link was found under the pin.
             let leaf = unsafe { Node::at(link) };
@@ -135,7 +134,7 @@ impl Search {
             // SAFETY: the link was found under the pin.
             let branch = unsafe { Node::at(link) };
             let (lows, highs) = branch.ranges();
-            for child in ones(around(screen, lows, highs, event.sought(visit.token)).into()) {
+            for child in ones(around(screen, lows, highs, self.sought(event, visit)).into()) {
                 let link = Link(branch.links()[child]);
                 link.prefetch(8);
                 self.visits.push(Visit { link, ..visit });
@@ -148,35 +147,49 @@ impl Search {
                 link.prefetch(8);
                 self.visits.push(Visit { link, ..visit });
             }
-            let classes = hub.classes.load(Ordering::Relaxed);
-            for (token, fact) in (0..).zip(&event.tokens) {
+            let (above, classes) = (
+                self.leads[visit.lead as usize].key,
+                hub.classes.load(Ordering::Relaxed),
+            );
+            for (fact, token) in event.tokens.iter().zip(0..) {
                 if classes >> fact.class & 1 == 1 {
-                    let key = shared.tokens.below(key, fact.hash);
+                    let key = shared.tokens.below(above, fact.hash);
                     shared.table.prefetch(key);
                     self.leads.push(Lead { key, token });
                 }
             }
         }
     }
-}
 
-impl Lead {
-    #[inline]
-    fn visit(self, link: Link) -> Visit {
-        Visit {
-            link,
-            key: self.key,
-            token: self.token,
-            first: 0,
+    #[inline(always)]
+    fn collect_hits(&mut self, event: &Event, screen: impl Screen) {
+        for &(visit, mut passed) in &self.hits {
+            // SAFETY: the link was found under the pin.
+            let (leaf, first) = (unsafe { Node::at(visit.link) }, visit.first as usize);
+            let (lows, highs) = leaf.ranges();
+            if !lows.is_empty() {
+                passed &= around(
+                    screen,
+                    &lows[first..],
+                    &highs[first..],
+                    self.sought(event, visit),
+                );
+            }
+            for row in ones(passed.into()) {
+                let record = Link(leaf.links()[first + row]);
+                record.prefetch(3);
+                self.candidates.push(record);
+            }
         }
     }
-}
 
-#[inline(always)]
-fn look_up(shared: &Shared, lead: Lead, visits: &mut Vec<Visit>) {
-    // SAFETY: `Search::run` holds a pin.
-    let link = unsafe { shared.table.get(lead.key) };
-    push_if(link != Link::NONE, visits, lead.visit(link));
+    /// The words to look for among the ranges of a bucket, in order.
+    #[inline(always)]
+    fn sought<'a>(&self, event: &'a Event, visit: Visit) -> &'a [u64] {
+        // The unkeyed bucket has no lead, and no ranges to need one.
+        let lead = self.leads.get(visit.lead as usize);
+        lead.map_or(&[0], |lead| event.sought(lead.token))
+    }
 }
 
 /// Pushes with no branch on `is_wanted`, which is often a coin toss.

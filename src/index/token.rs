@@ -80,12 +80,12 @@ impl Tokens {
     }
 
     /// The token of a value with these first two words and this `rest`.
-    #[inline]
+    #[inline(always)]
     pub fn equal(&self, attribute: Attribute, start: Short, rest: &[u64]) -> u64 {
         let mut hasher = self.start(attribute, (0, start.len));
         hasher.write_u128(bytemuck::cast(start.words));
-        if !rest.is_empty() {
-            hasher.write(bytemuck::cast_slice(rest));
+        for pair in rest.chunks(2) {
+            hasher.write_u128(bytemuck::cast([pair[0], pair[pair.len() - 1]]));
         }
         self.finish(&hasher)
     }
