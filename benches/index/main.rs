@@ -96,12 +96,23 @@ impl Contest {
 }
 
 fn mixed(criterion: &mut Criterion) {
+    let any = Index::<()>::new(&Schema::builder().build()).matcher();
+    let mut lesser: Vec<_> = any.on_each_kernel().map(|(name, _)| name).collect();
+    lesser.pop();
     let mut group = criterion.benchmark_group("mixed");
     for size in [1, 3, 10, 30, 100, 1000, 10_000, 100_000, 1_000_000] {
         let contest = LazyCell::new(|| Contest::new(size));
         group.bench_function(BenchmarkId::new("index", size), |bencher| {
             time(bencher, &contest.events, finder(contest.index.matcher()));
         });
+        for kernel in lesser.iter().filter(|_| size >= 100) {
+            group.bench_function(BenchmarkId::new(kernel, size), |bencher| {
+                let matcher = contest.index.matcher();
+                let mut kernels = matcher.on_each_kernel();
+                let (_, matcher) = kernels.find(|(name, _)| name == kernel).unwrap();
+                time(bencher, &contest.events, finder(matcher));
+            });
+        }
         if size >= 1000 {
             group.bench_function(BenchmarkId::new("baseline", size), |bencher| {
                 time(bencher, &contest.events, |event, found| {

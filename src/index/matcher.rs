@@ -6,8 +6,9 @@ use std::mem::replace;
 use super::epoch::{Pin, Reader};
 use super::event::Event;
 use super::memory::{Link, Record};
+use super::screen::Kernel;
 #[cfg(target_arch = "x86_64")]
-use super::screen::avx512;
+use super::screen::{avx2, avx512};
 use super::search::Search;
 use super::sync::Ordering;
 use super::{Index, Shared, SubscriptionId};
@@ -25,6 +26,7 @@ pub struct Matcher<T> {
 }
 
 struct Scratch {
+    kernel: Kernel,
     event: Event,
     search: Search,
     /// The serial and record of each match.
@@ -38,12 +40,24 @@ impl<T> Matcher<T> {
             index: index.clone(),
             reader: shared.epochs.reader(),
             scratch: Scratch {
+                kernel: Kernel::available().last().unwrap_or(Kernel::Portable),
                 event: Event::new(shared.wants.len()),
                 search: Search::default(),
                 matches: Vec::new(),
             },
             claims: Vec::new(),
         }
+    }
+
+    /// The same matcher on each instruction set that the processor has, with its name, for tests and
+    /// benchmarks.
+    #[doc(hidden)]
+    pub fn on_each_kernel(&self) -> impl Iterator<Item = (String, Matcher<T>)> {
+        Kernel::available().map(|kernel| {
+            let mut matcher = Matcher::new(&self.index);
+            matcher.scratch.kernel = kernel;
+            (format!("{kernel:?}"), matcher)
+        })
     }
 
     /// The schema of the index's filters.
@@ -106,19 +120,15 @@ impl Scratch {
         context: &Context<'_>,
         pin: &'a Pin<'_>,
     ) -> impl Iterator<Item = Record<'a, T>> + Clone + use<'a, T> {
-        #[cfg(target_arch = "x86_64")]
-        let is_done = avx512::is_available() && {
-            // SAFETY: the caller's promise, and the processor has the instructions.
-            unsafe { self.gather_wide::<T>(shared, context, pin) };
-            true
-        };
-        #[cfg(not(target_arch = "x86_64"))]
-        let is_done = false;
-        if !is_done {
-            let version = self.load(shared, context);
-            self.search.run(shared, &self.event, &self.event.lanes, pin);
-            // SAFETY: the caller's promise.
-            unsafe { self.decide::<T>(version) };
+        // SAFETY: the caller's promise, and the kernel is one that the processor has.
+        unsafe {
+            match self.kernel {
+                Kernel::Portable => self.gather::<T>(shared, context, pin),
+                #[cfg(target_arch = "x86_64")]
+                Kernel::Avx2 => self.gather_avx2::<T>(shared, context, pin),
+                #[cfg(target_arch = "x86_64")]
+                Kernel::Avx512 => self.gather_avx512::<T>(shared, context, pin),
+            }
         }
         // SAFETY: the search found the link under the pin.
         self.matches
@@ -126,11 +136,31 @@ impl Scratch {
             .map(|&(_, link)| unsafe { Record::at(link) })
     }
 
+    /// Fills `matches`. The whole match is compiled for each kernel, so that it is inlined.
+    ///
     /// # Safety
-    /// As for [`Scratch::find`].
+    /// As for [`Scratch::find`], here and in the next two.
+    #[inline(never)]
+    unsafe fn gather<T>(&mut self, shared: &Shared, context: &Context<'_>, pin: &Pin<'_>) {
+        let version = self.load(shared, context);
+        self.search.run(shared, &self.event, &self.event.lanes, pin);
+        // SAFETY: the caller's promise.
+        unsafe { self.decide::<T>(version) };
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt")]
+    unsafe fn gather_avx2<T>(&mut self, shared: &Shared, context: &Context<'_>, pin: &Pin<'_>) {
+        let version = self.load(shared, context);
+        let screen = avx2::Tables::new(&self.event.lanes);
+        self.search.run(shared, &self.event, &screen, pin);
+        // SAFETY: the caller's promise.
+        unsafe { self.decide::<T>(version) };
+    }
+
     #[cfg(target_arch = "x86_64")]
     #[target_feature(enable = "avx512bw,bmi1,bmi2,lzcnt")]
-    unsafe fn gather_wide<T>(&mut self, shared: &Shared, context: &Context<'_>, pin: &Pin<'_>) {
+    unsafe fn gather_avx512<T>(&mut self, shared: &Shared, context: &Context<'_>, pin: &Pin<'_>) {
         let version = self.load(shared, context);
         let screen = avx512::Wide::new(&self.event.lanes);
         self.search.run(shared, &self.event, screen, pin);

@@ -31,9 +31,10 @@ fn filters(pick: Pick<'_>, schema: &Schema) -> Vec<Filter> {
 /// Takes `steps` steps on an empty index of [`random::schema`], and panics if it errs.
 pub fn check(mut index: Index<Arc<()>>, pick: Pick<'_>, steps: usize) {
     let (schema, payload) = (index.schema().clone(), Arc::new(()));
-    let mut matcher = index.matcher();
+    let on_each_kernel = |index: &Index<_>| Vec::from_iter(index.matcher().on_each_kernel());
+    let mut matchers = on_each_kernel(&index);
     let mut model: Vec<Entry> = Vec::new();
-    for _ in 0..steps {
+    for step in 0..steps {
         match pick(16) {
             0..=6 => index.batch(|batch| {
                 for filter in filters(pick, &schema) {
@@ -57,7 +58,7 @@ pub fn check(mut index: Index<Arc<()>>, pick: Pick<'_>, steps: usize) {
                 index = index.migrate(&schema, |_, filter, payload| {
                     Some((filter.to_schema(&schema).unwrap(), payload.clone()))
                 });
-                matcher = index.matcher();
+                matchers = on_each_kernel(&index);
             }
             // A batch that fails must leave no trace.
             11 if pick(4) == 3 => {
@@ -75,6 +76,8 @@ pub fn check(mut index: Index<Arc<()>>, pick: Pick<'_>, steps: usize) {
                 let expected = model.iter().filter(|entry| entry.filter.matches(&context));
                 let expected: Vec<_> = expected.map(|entry| entry.id).collect();
                 let mut found = Vec::new();
+                let turn = step % matchers.len();
+                let matcher = &mut matchers[turn].1;
                 if choice == 15 {
                     matcher.deliver(&context, |id, _| found.push(id));
                 } else {
@@ -91,6 +94,6 @@ pub fn check(mut index: Index<Arc<()>>, pick: Pick<'_>, steps: usize) {
         }
         assert_eq!(index.len(), model.len());
     }
-    drop((index, matcher));
+    drop((index, matchers));
     assert_eq!(Arc::strong_count(&payload), 1, "a payload leaked");
 }

@@ -3,6 +3,11 @@
 //! An event boils each of its values down to a 16-bit code in one of 64 *lanes*. A row carries a
 //! few *checks*, each of which asks that one lane's code lie in a range.
 
+#[cfg(target_arch = "x86_64")]
+pub(super) mod avx2;
+#[cfg(target_arch = "x86_64")]
+pub(super) mod avx512;
+
 /// How many checks a row has.
 pub(super) const CHECKS: usize = 3;
 /// A check is stored as a lane, a lowest code and a span, each in a column of its own.
@@ -108,105 +113,37 @@ impl Screen for &Lanes {
 }
 
 #[cfg(target_arch = "x86_64")]
-pub(super) mod avx512 {
-    use std::arch::x86_64::*;
+#[inline(always)]
+fn first_bits(count: usize) -> u32 {
+    ((1_u64 << count.min(WIDTH)) - 1) as u32
+}
 
-    use super::{CHECKS, COLUMNS, Lanes, Screen, WIDTH};
+/// An instruction set that the processor has.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Kernel {
+    Portable,
+    #[cfg(target_arch = "x86_64")]
+    Avx2,
+    #[cfg(target_arch = "x86_64")]
+    Avx512,
+}
 
-    /// Having one proves that the processor has the instructions.
-    #[derive(Clone, Copy)]
-    pub struct Wide {
-        codes: [__m512i; 2],
-        /// All ones in each wild lane, if there is any.
-        wild: Option<[__m512i; 2]>,
-    }
-
-    #[inline]
-    pub fn is_available() -> bool {
-        is_x86_feature_detected!("avx512bw")
-            && is_x86_feature_detected!("bmi1")
-            && is_x86_feature_detected!("bmi2")
-            && is_x86_feature_detected!("lzcnt")
-    }
-
-    impl Wide {
-        #[target_feature(enable = "avx512bw")]
-        #[inline]
-        pub fn new(lanes: &Lanes) -> Wide {
-            let codes = lanes.codes.as_ptr();
-            Wide {
-                // SAFETY: the two loads cover `codes` exactly.
-                codes: unsafe {
-                    [
-                        _mm512_loadu_si512(codes.cast()),
-                        _mm512_loadu_si512(codes.add(32).cast()),
-                    ]
-                },
-                wild: if lanes.wild > 1 {
-                    Some([
-                        _mm512_movm_epi16(lanes.wild as u32),
-                        _mm512_movm_epi16((lanes.wild >> 32) as u32),
-                    ])
-                } else {
-                    None
-                },
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn first_bits(count: usize) -> u32 {
-        ((1_u64 << count.min(WIDTH)) - 1) as u32
-    }
-
-    impl Screen for Wide {
-        #[inline(always)]
-        fn check(self, columns: &[u16], rows: usize, first: usize) -> u32 {
-            assert!(first < rows && rows <= columns.len() / COLUMNS);
-            let wanted = first_bits(rows - first);
-            let mut passed = wanted;
-            for check in 0..CHECKS {
-                // SAFETY: `self` proves the instructions. A masked load touches only the cells of
-                // `wanted`, which the assertion puts inside their column.
-                passed = unsafe {
-                    let cells = columns.as_ptr().add(3 * check * rows + first).cast::<i16>();
-                    let lanes = _mm512_maskz_loadu_epi16(wanted, cells);
-                    let low = _mm512_maskz_loadu_epi16(wanted, cells.add(rows));
-                    let mut span = _mm512_maskz_loadu_epi16(wanted, cells.add(2 * rows));
-                    let code = _mm512_permutex2var_epi16(self.codes[0], lanes, self.codes[1]);
-                    if let Some([first, second]) = self.wild {
-                        span =
-                            _mm512_or_si512(span, _mm512_permutex2var_epi16(first, lanes, second));
-                    }
-                    _mm512_mask_cmple_epu16_mask(passed, _mm512_sub_epi16(code, low), span)
-                };
-            }
-            passed
-        }
-
-        #[inline(always)]
-        fn around(self, lows: &[u64], highs: &[u64], word: u64) -> u32 {
-            let wanted = first_bits(lows.len().min(highs.len())).to_le_bytes();
-            let mut found = [0; 4];
-            for (part, wanted) in wanted.into_iter().enumerate() {
-                // SAFETY: `self` proves the instructions. A masked load touches only the words of
-                // `wanted`, which both slices have.
-                found[part] = unsafe {
-                    let word = _mm512_set1_epi64(word.cast_signed());
-                    let low = _mm512_maskz_loadu_epi64(
-                        wanted,
-                        lows.as_ptr().wrapping_add(8 * part).cast(),
-                    );
-                    let high = _mm512_maskz_loadu_epi64(
-                        wanted,
-                        highs.as_ptr().wrapping_add(8 * part).cast(),
-                    );
-                    let above = _mm512_mask_cmple_epu64_mask(wanted, low, word);
-                    _mm512_mask_cmple_epu64_mask(above, word, high)
-                };
-            }
-            u32::from_le_bytes(found)
-        }
+impl Kernel {
+    /// All that can run here, the best last.
+    pub fn available() -> impl Iterator<Item = Kernel> {
+        #[cfg(target_arch = "x86_64")]
+        let vectors = {
+            use std::arch::is_x86_feature_detected as has;
+            let avx2 = has!("avx2") && has!("bmi1") && has!("bmi2") && has!("lzcnt");
+            let avx512 = avx2 && has!("avx512bw");
+            [
+                avx2.then_some(Kernel::Avx2),
+                avx512.then_some(Kernel::Avx512),
+            ]
+        };
+        #[cfg(not(target_arch = "x86_64"))]
+        let vectors = [None];
+        std::iter::once(Kernel::Portable).chain(vectors.into_iter().flatten())
     }
 }
 
@@ -247,7 +184,7 @@ mod tests {
                 values[lane].push(code);
             }
             let cell = |at| random.u16(..=if at / rows % 3 == 0 { 63 } else { u16::MAX });
-            let columns: Vec<_> = (0..rows * COLUMNS).map(cell).collect();
+            let columns: Vec<_> = (0..rows * (COLUMNS + 4)).map(cell).collect();
             let passes = |row: usize, check: usize| {
                 let [lane, low, span] = [0, 1, 2].map(|at| columns[(3 * check + at) * rows + row]);
                 let codes: &[u16] = &values[usize::from(lane)];
@@ -255,11 +192,20 @@ mod tests {
             };
             let passing = |row| (0..CHECKS).all(|check| passes(row, check));
             let passing: Vec<_> = (0..rows).map(passing).collect();
-            verify(&lanes, &columns, &passing);
-            #[cfg(target_arch = "x86_64")]
-            if avx512::is_available() {
-                // SAFETY: the processor has the instructions.
-                verify(unsafe { avx512::Wide::new(&lanes) }, &columns, &passing);
+            for kernel in Kernel::available() {
+                match kernel {
+                    Kernel::Portable => verify(&lanes, &columns, &passing),
+                    #[cfg(target_arch = "x86_64")]
+                    // SAFETY: the kernel is available.
+                    Kernel::Avx2 => {
+                        verify(&unsafe { avx2::Tables::new(&lanes) }, &columns, &passing)
+                    }
+                    #[cfg(target_arch = "x86_64")]
+                    // SAFETY: the kernel is available.
+                    Kernel::Avx512 => {
+                        verify(unsafe { avx512::Wide::new(&lanes) }, &columns, &passing)
+                    }
+                }
             }
         }
     }
