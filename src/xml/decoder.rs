@@ -292,7 +292,7 @@ impl Rewriter {
 
     fn append(&mut self, mut chunk: &[u8], last: bool, out: &mut Vec<u8>) {
         if self.decoder.encoding().is_single_byte() && chunk.is_ascii() {
-            // Many systems declare ASCII or Latin-1 for what a copy converts five times faster.
+            // Many systems declare ASCII or Latin-1 for bytes that need only a copy.
             return out.extend_from_slice(chunk);
         }
         loop {

@@ -8,7 +8,7 @@ use crate::xml::Want;
 use crate::xml::nest::Frame;
 
 /// A place in a slice of frames. An index would cost a shift, an add and a bounds check at each
-/// tag, which is a fifth of the work on one.
+/// tag, and a register that the hot loop cannot spare.
 ///
 /// `first <= top <= last` always, and all three point into the borrowed slice.
 pub(super) struct Stack<'a> {

@@ -91,7 +91,7 @@ impl<S: Simd> Walk<'_, S> {
                 }
             }
             marks = after;
-            // Half of all elements hold only text, and need never be on the stack.
+            // An element that holds only text need never be on the stack.
             if marks
                 .peek()
                 .map(|mark| window.at(mark))
