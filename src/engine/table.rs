@@ -22,6 +22,9 @@ use crate::orchestration::{CorrelationKey, Instance};
 /// A shard's mutex is held only to read or change a slot, never during a step.
 const SHARDS: usize = 64;
 
+/// A held body up to this size is copied out of its file, which would otherwise have to stay open.
+const SMALL_BODY: u64 = 64 << 10;
+
 pub(super) struct Table {
     shards: Box<[CachePadded<(Mutex<Shard>, Condvar)>]>,
     /// Counts the messages that have been held, which gives them one order.
@@ -121,6 +124,15 @@ impl Table {
 
     pub fn arrival(&self, message: &Message<'_>) -> Held {
         let number = self.arrivals.fetch_add(1, Ordering::Relaxed);
+        let body = message.body();
+        if body.as_slice().is_none()
+            && body.len() <= SMALL_BODY
+            && let Ok(bytes) = body.bytes()
+        {
+            let (context, parts) = (message.context().to_static(), message.attached().clone());
+            let copy = Message::with_parts(message.id(), context, bytes.into_owned().into(), parts);
+            return (number, Kept::new(&copy));
+        }
         (number, Kept::new(message))
     }
 

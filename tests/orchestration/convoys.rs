@@ -1,5 +1,8 @@
 //! `[[convoy]]`, through the engine.
 
+use std::io::Write;
+
+use sortyard::Body;
 use sortyard::orchestration::Registry;
 
 use crate::support::{PAIR, Rig, app, assert_has, convoy, value};
@@ -286,4 +289,21 @@ fn open_convoys_go_on_under_a_reloaded_app() {
         "no orchestration or convoy named pair",
     );
     assert_has(&rig.close()[0], "<Open k='b'/> suspended");
+}
+
+#[test]
+fn a_small_held_message_does_not_need_its_file() {
+    let mut rig = rig(&convoy("pair", PAIR));
+    let mut file = tempfile::tempfile().unwrap();
+    file.write_all(b"<Open k='a'/>").unwrap();
+    let input = Body::from_file(file.try_clone().unwrap()).unwrap();
+    let mut reader = rig.engine.router().worker();
+    let mut reading = reader.receive().route_body(&input).unwrap();
+    rig.worker
+        .dispatch(reading.next().unwrap().unwrap(), rig.now, |_| {});
+    file.set_len(0).unwrap();
+    assert_eq!(
+        rig.route("<Item k='a'/>")[1],
+        batch("a", "<Open k='a'/><Item k='a'/>")
+    );
 }
