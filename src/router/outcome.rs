@@ -15,7 +15,7 @@ use crate::index::SubscriptionId;
 pub enum Outcome<'a> {
     /// At least one subscription matches it.
     Routed(Published<'a>),
-    /// None does; [`Published::explain`] says why.
+    /// None does; [`Published::explain`] says why. A whole document keeps its own encoding.
     Unrouted(Published<'a>),
     /// It could not be published.
     Failed(Failure<'a>),

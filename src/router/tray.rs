@@ -10,7 +10,7 @@ use super::Compiled;
 use super::outcome::{Failure, Matched, Outcome, Published};
 use crate::Error;
 use crate::context::{Body, Context, Message, Slot, Source};
-use crate::pipeline::{Disassembler, Place};
+use crate::pipeline::{Disassembler, Place, Typing};
 
 /// Messages in a form with no lifetime, so that the memory can be reused.
 #[derive(Debug, Default)]
@@ -78,6 +78,15 @@ impl<'a> Lender<'a> {
 
     fn undelivered(self, row: &'a Row, given: &Given<'a>) -> Outcome<'a> {
         let mut message = self.published(row, &row.listing, given);
+        // What is to be suspended keeps the bytes that it came as, if it is a whole document.
+        let is_document =
+            |place: &Place| place.range.start == 0 && !matches!(place.typing, Typing::Flat(_));
+        if self.disassembler.source_charset().is_some()
+            && row.place.as_ref().is_some_and(is_document)
+        {
+            let context = self.context(row.listing.slots.clone(), given);
+            message.message = Message::lent(row.id, context, self.body(None, given));
+        }
         if let Some(listing) = &row.failed_message {
             message.failed_message = Some(Box::new(self.published(row, listing, given)));
         }

@@ -153,6 +153,7 @@ fn the_exit_status_tells_routed_from_failed_from_a_bad_call() {
         ("explain . -", "<R/>", 1, ""),
         ("route . missing.xml", "", 2, "cannot read missing.xml"),
         ("route . --set N=x", "", 2, "is not an int"),
+        ("route . --set BTS.MessageType=R", "", 2, "cannot be set"),
         ("route . --port in", "", 2, "no receive port in"),
         ("route bad.toml", "", 2, "did you mean `send`?"),
     ] {

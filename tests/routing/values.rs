@@ -199,6 +199,14 @@ fn a_failed_input_keeps_its_own_bytes() {
 }
 
 #[test]
+fn an_unrouted_document_keeps_its_own_bytes() {
+    let router = router(r#"message = [{ root = "C", promote.C = "." }]"#);
+    let input = b"<?xml version='1.0' encoding='ISO-8859-1'?><C>\xc5re</C>";
+    let seen = one(&router, input);
+    assert_eq!((seen.get("C"), &seen.body[..]), (Some("Åre"), &input[..]));
+}
+
+#[test]
 fn a_limit_fails_one_input_and_the_next_routes() {
     let router = router(r#"message = [{ root = "a" }]"#);
     let list =

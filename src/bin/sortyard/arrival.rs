@@ -129,6 +129,15 @@ fn starting_context(router: &Router, settings: &[String]) -> Result<Context<'sta
             .push(value);
     }
     for (id, values) in values {
+        if let system::MESSAGE_TYPE | system::INTERCHANGE_ID | system::INTERCHANGE_SEQUENCE_NUMBER =
+            id
+        {
+            return Err(format!(
+                "--set: {} is worked out for each message, so it cannot be set",
+                schema.key(id)
+            )
+            .into());
+        }
         let set = if schema[id].sensitive {
             context.write_all(id, values)
         } else {
