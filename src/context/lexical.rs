@@ -24,14 +24,20 @@ pub(super) fn int(text: &[u8]) -> Option<i64> {
 }
 
 /// Gives `None` rather than round.
+#[inline(always)]
 pub(super) fn decimal(text: &[u8]) -> Option<Decimal> {
     let (negative, digits) = match text {
         [b'-', rest @ ..] => (true, rest),
         [b'+', rest @ ..] | rest => (false, rest),
     };
     if digits.len() <= 18 {
-        return short_decimal(negative, digits);
+        short_decimal(negative, digits)
+    } else {
+        long_decimal(negative, digits)
     }
+}
+
+fn long_decimal(negative: bool, digits: &[u8]) -> Option<Decimal> {
     let (whole, mut fraction) = match digits.iter().position(|&byte| byte == b'.') {
         Some(point) => (&digits[..point], &digits[point + 1..]),
         None => (digits, &[][..]),
@@ -54,7 +60,7 @@ pub(super) fn decimal(text: &[u8]) -> Option<Decimal> {
 }
 
 /// As [`decimal`], in one pass, for few enough digits to fit a word.
-#[inline]
+#[inline(always)]
 fn short_decimal(negative: bool, digits: &[u8]) -> Option<Decimal> {
     let (mut mantissa, mut point) = (0_u64, None);
     for (at, &byte) in digits.iter().enumerate() {

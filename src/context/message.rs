@@ -31,6 +31,7 @@ struct Contents<'a> {
 }
 
 impl<'a> Message<'a> {
+    #[inline(always)]
     pub(crate) fn lent(id: Uuid, context: Context<'a>, body: Body<'a>) -> Self {
         let parts = Parts::default();
         Message(Holding::Lent(Contents {

@@ -56,16 +56,27 @@ impl Type {
         text: &[u8],
         zone: &TimeZone,
     ) -> Result<Value<'static>, ValueError> {
+        self.with_scalar(text, zone, |value| value)
+    }
+
+    /// As [`Type::parse_scalar`], for a caller that puts the value somewhere at once.
+    #[inline(always)]
+    pub(crate) fn with_scalar<T>(
+        self,
+        text: &[u8],
+        zone: &TimeZone,
+        take: impl FnOnce(Value<'static>) -> T,
+    ) -> Result<T, ValueError> {
         let text = text.trim_ascii();
         let value = match self {
             Type::String => None,
-            Type::Bool => lexical::boolean(text).map(Value::Bool),
-            Type::Int => lexical::int(text).map(Value::Int),
-            Type::Decimal => lexical::decimal(text).map(Value::Decimal),
-            Type::Double => lexical::double(text).map(Value::Double),
-            Type::Date => lexical::date(text).map(Value::Date),
-            Type::Time => lexical::time(text).map(Value::Time),
-            Type::DateTime => lexical::datetime(text, zone).map(Value::DateTime),
+            Type::Bool => lexical::boolean(text).map(Value::Bool).map(take),
+            Type::Int => lexical::int(text).map(Value::Int).map(take),
+            Type::Decimal => lexical::decimal(text).map(Value::Decimal).map(take),
+            Type::Double => lexical::double(text).map(Value::Double).map(take),
+            Type::Date => lexical::date(text).map(Value::Date).map(take),
+            Type::Time => lexical::time(text).map(Value::Time).map(take),
+            Type::DateTime => lexical::datetime(text, zone).map(Value::DateTime).map(take),
         };
         value.ok_or_else(|| ValueError::new(self, &String::from_utf8_lossy(text)))
     }
@@ -150,6 +161,7 @@ impl<'a> Value<'a> {
     }
 
     /// The value freed of its borrow, or the text that it borrows.
+    #[inline(always)]
     pub(crate) fn scalar(self) -> Result<Value<'static>, &'a str> {
         Ok(match self {
             Value::String(text) => return Err(text),

@@ -53,6 +53,19 @@ impl Collector {
         text: Option<&[u8]>,
         offset: Option<usize>,
     ) -> Result<(), Error> {
+        self.add_to(None, (schema, kind), index, text, offset)
+    }
+
+    /// As [`Collector::add`], but the value may go straight to other `values`. Its text stays here.
+    #[inline(always)]
+    pub fn add_to(
+        &mut self,
+        values: Option<&mut Vec<Collected>>,
+        (schema, kind): (&Schema, &MessageType),
+        index: usize,
+        text: Option<&[u8]>,
+        offset: Option<usize>,
+    ) -> Result<(), Error> {
         let binding = &kind.bindings[index];
         if !binding.many {
             if std::mem::replace(&mut self.seen[index], self.message) == self.message {
@@ -72,43 +85,41 @@ impl Collector {
             None if fallback && binding.kind != Type::String => return Ok(()),
             _ => (text, offset),
         };
-        let value = self.store(schema, binding, text, offset)?;
-        self.values.push(Collected {
+        // Each kind is pushed where it is made: passing a value through memory stalls the processor.
+        let (id, values) = (PropertyId(binding.id), values.unwrap_or(&mut self.values));
+        let collected = |value| Collected {
             slot: Slot {
                 id: binding.id,
                 role: binding.role,
                 value,
             },
             fallback,
-        });
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn store(
-        &mut self,
-        schema: &Schema,
-        binding: &Binding,
-        text: &[u8],
-        offset: Option<usize>,
-    ) -> Result<Stored, Error> {
-        let id = PropertyId(binding.id);
+        };
         if binding.kind != Type::String {
-            let value = binding.kind.parse_scalar(text, schema.zone());
-            return Ok(Stored::Scalar(
-                value.map_err(|error| ContextError::bad_value(schema, id, error))?,
-            ));
+            return binding
+                .kind
+                .with_scalar(
+                    text,
+                    schema.zone(),
+                    #[inline(always)]
+                    |value| values.push(collected(Stored::Scalar(value))),
+                )
+                .map_err(|error| ContextError::bad_value(schema, id, error).into());
         }
         if binding.role == Role::Promoted {
             schema.check_length(id, text)?;
         }
-        Ok(match offset {
-            Some(start) => Stored::Input(Span {
+        match offset {
+            Some(start) => values.push(collected(Stored::Input(Span {
                 start,
                 end: start + text.len(),
-            }),
-            None => Stored::Text(Span::append(&mut self.text, super::checked_str(text))),
-        })
+            }))),
+            None => values.push(collected(Stored::Text(Span::append(
+                &mut self.text,
+                super::checked_str(text),
+            )))),
+        }
+        Ok(())
     }
 }
 

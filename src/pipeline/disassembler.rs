@@ -435,7 +435,7 @@ impl Disassembler {
     }
 
     /// The input as it came and its length. `given` is the caller's own hold on it.
-    #[inline]
+    #[inline(always)]
     pub fn raw<'a>(&'a self, given: &Source<'a>) -> (Source<'a>, u64) {
         (
             if self.keep == Keep::Everything {
@@ -469,15 +469,22 @@ impl Disassembler {
     /// The body of a message.
     #[inline(always)]
     pub fn body<'a>(&'a self, place: &Place, given: &Source<'a>) -> Body<'a> {
-        let (source, Range { start, end }) = (self.source(given), place.range.clone());
+        let Range { start, end } = place.range;
         let (Typing::Flat(_), Some(flat)) = (place.typing, &self.reader.flat) else {
-            return Body::new(source, start..end)
+            return Body::new(self.source(given), start..end)
                 .with_addition(place.seam, &self.page().text[place.addition.range()]);
         };
-        match (&source, flat.held()) {
+        let in_file = self.keep > Keep::Given && given.as_slice().is_none();
+        match (given, flat.held()) {
+            (Source::Slice(text), None) if self.converted.is_empty() => {
+                Body::rendered(Source::Slice(text), start..end, flat.renderer())
+            }
             // A line that is still in memory is not read from its file again.
-            (Source::File(_), Some((held, base)))
-                if start >= base && end <= base + held.len() as u64 =>
+            (_, Some((held, base)))
+                if in_file
+                    && start >= base
+                    && end <= base + held.len() as u64
+                    && end - start < PIECE as u64 =>
             {
                 Body::rendered(
                     Source::Slice(held),
@@ -485,7 +492,7 @@ impl Disassembler {
                     flat.renderer(),
                 )
             }
-            _ => Body::rendered(source, start..end, flat.renderer()),
+            _ => Body::rendered(self.source(given), start..end, flat.renderer()),
         }
     }
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::collector::Collected;
 use super::notes::Page;
+use crate::catalog::TypeId;
 use crate::context::{Context, PropertyId, Role, Slot, Span, Stored, Value};
 
 /// A stack of contexts: the port's, then one for each open envelope.
@@ -20,6 +21,8 @@ pub(crate) struct Layers {
     marks: Vec<Mark>,
     /// The [`bit`] of everything in any layer, which rules out most clashes at once.
     sieve: u128,
+    /// The latest type's name, which the next message most likely has too.
+    type_name: Option<(TypeId, Span)>,
 }
 
 impl Layers {
@@ -28,7 +31,7 @@ impl Layers {
         self.slots.clear();
         self.starts.clear();
         self.text.clear();
-        self.sieve = 0;
+        (self.sieve, self.type_name) = (0, None);
         self.needed = 0;
     }
 
@@ -72,7 +75,7 @@ impl Layers {
     pub fn close(&mut self) {
         if let Some((start, needed)) = self.starts.pop() {
             self.slots.truncate(start);
-            self.needed = needed;
+            (self.needed, self.type_name) = (needed, None);
         }
     }
 
@@ -80,6 +83,21 @@ impl Layers {
     pub fn close_all(&mut self) {
         while !self.starts.is_empty() {
             self.close();
+        }
+    }
+
+    /// Where `name`, which is that of the type `id`, is in the text. The first type in each layer is
+    /// kept there for its siblings.
+    #[inline(always)]
+    pub fn type_name(&mut self, id: TypeId, name: &str) -> Span {
+        match self.type_name {
+            Some((known, span)) if known == id => span,
+            None if self.text.len() == self.needed => {
+                let span = Span::append(&mut self.text, name);
+                (self.needed, self.type_name) = (span.end, Some((id, span)));
+                span
+            }
+            _ => Span::append(&mut self.text, name),
         }
     }
 

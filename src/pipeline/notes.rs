@@ -87,8 +87,15 @@ impl Page {
 
     #[inline]
     fn add_values(&mut self, values: &[Collected], text: &str) -> Range<usize> {
-        let (start, shift) = (self.values.len(), self.text.len());
+        let start = self.values.len();
         self.values.extend_from_slice(values);
+        self.add_text(start, text)
+    }
+
+    /// Adds the `text` that the values from `start` on refer to.
+    #[inline(always)]
+    fn add_text(&mut self, start: usize, text: &str) -> Range<usize> {
+        let shift = self.text.len();
         if text.is_empty() {
             return start..self.values.len();
         }
@@ -167,6 +174,14 @@ impl Notes {
     #[inline]
     pub(super) fn message(&mut self, place: Place, found: &Collector) {
         let values = self.page.add_values(&found.values, &found.text);
+        self.page.notes.push(Note::Message { place, values });
+        self.messages += 1;
+    }
+
+    /// As [`Notes::message`], for values that were collected on the page, from `start` on.
+    #[inline(always)]
+    pub(super) fn message_in_place(&mut self, place: Place, start: usize, found: &Collector) {
+        let values = self.page.add_text(start, &found.text);
         self.page.notes.push(Note::Message { place, values });
         self.messages += 1;
     }

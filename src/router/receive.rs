@@ -336,7 +336,7 @@ impl Stream<'_> {
         self.check(advanced)
     }
 
-    #[inline]
+    #[inline(always)]
     fn current(&self) -> Option<Outcome<'_>> {
         let lender = self.worker.lender();
         Some(lender.outcome(lender.tray.rows.last()?, &self.given))

@@ -14,7 +14,7 @@ use super::subscriptions::Matching;
 use super::tray::{Given, Lender, Listing, Row, Tray};
 use super::{Compiled, Router, failed};
 use crate::catalog::Catalog;
-use crate::context::{Context, Message, PropertyId, Role, Slot, Stored, Value, system};
+use crate::context::{Context, Message, PropertyId, Role, Slot, Span, Stored, Value, system};
 use crate::pipeline::{Disassembler, Format, Keep, Layers, Note, Place, Receiver, Typing};
 use crate::{Error, ErrorKind};
 
@@ -297,21 +297,35 @@ impl Worker {
             self.input.index,
         ));
         let slots = self.lay_out(typing, values);
-        let mut row = Row {
+        let plain = error.is_none() && self.router.hook.is_none();
+        let matched = if plain {
+            self.find_subscribers(slots.clone(), given)
+        } else {
+            0..0
+        };
+        let routed = !matched.is_empty();
+        self.tray.rows.push(Row {
             id,
             place,
-            listing: Listing {
-                slots,
-                matched: 0..0,
-            },
+            listing: Listing { slots, matched },
             error,
             failed_message: None,
+        });
+        if !routed {
+            self.complete_row(given);
+        }
+    }
+
+    /// Runs the hook for the latest row, and makes its failed message if it needs one.
+    fn complete_row(&mut self, given: &Given<'_>) {
+        let Some(mut row) = self.tray.rows.pop() else {
+            return;
         };
         if row.error.is_none() && self.router.hook.is_some() {
             row.error = self.run_hook(&mut row, given).err();
-        }
-        if row.error.is_none() {
-            row.listing.matched = self.find_subscribers(row.listing.slots.clone(), given);
+            if row.error.is_none() {
+                row.listing.matched = self.find_subscribers(row.listing.slots.clone(), given);
+            }
         }
         if row.listing.matched.is_empty() && self.app.inlets.all[self.input.inlet].route_failed {
             row.failed_message = self.publish_failed(&row, given);
@@ -324,34 +338,34 @@ impl Worker {
     fn lay_out(&mut self, typing: Typing, values: Range<usize>) -> Range<usize> {
         let (page, slots) = (self.disassembler.page(), &mut self.tray.slots);
         let start = slots.len();
-        self.layers.overlay(page, values, slots);
-        let mut add = |property: PropertyId, role, value| {
-            slots.push(Slot {
-                id: property.0,
-                role,
-                value: Stored::new(value, &mut self.layers.text),
-            });
+        let name = match typing {
+            Typing::Known(id) | Typing::Flat(id) => {
+                Some(self.layers.type_name(id, &self.app.catalog[id].name))
+            }
+            Typing::Unknown(name) => Some(Span::append(
+                &mut self.layers.text,
+                &page.text[name.range()],
+            )),
+            Typing::Untyped => None,
         };
-        match typing {
-            Typing::Known(id) | Typing::Flat(id) => add(
+        self.layers.overlay(page, values, slots);
+        let slot = |PropertyId(id), role, value| Slot { id, role, value };
+        if let Some(name) = name {
+            slots.push(slot(
                 system::MESSAGE_TYPE,
                 Role::Promoted,
-                (&self.app.catalog[id].name).into(),
-            ),
-            Typing::Unknown(name) => add(
-                system::MESSAGE_TYPE,
-                Role::Promoted,
-                page.text[name.range()].into(),
-            ),
-            Typing::Untyped => {}
+                Stored::Text(name),
+            ));
         }
-        add(
+        let index = Stored::Scalar(Value::Int(self.input.index as i64));
+        slots.push(slot(
             system::INTERCHANGE_SEQUENCE_NUMBER,
             Role::Promoted,
-            Value::Int(self.input.index as i64),
-        );
+            index,
+        ));
         if let Some(charset) = self.disassembler.source_charset() {
-            add(system::SOURCE_CHARSET, Role::Written, charset.into());
+            let charset = Stored::Text(Span::append(&mut self.layers.text, charset));
+            slots.push(slot(system::SOURCE_CHARSET, Role::Written, charset));
         }
         start..slots.len()
     }

@@ -30,7 +30,7 @@ fn files_as_people_save_them_read_alike() {
             "k1;5\r\nk2;é\nk3;7",
             "k1;5\rk2;é\rk3;7\r",
             "\u{feff}k1;5\nk2;é\nk3;7\n\n \t\r\n\n",
-            "\nk1;5\n\nk2;é\r\n\r\nk3;7\r\n\x1a",
+            "\nk1;5\n\nk2;é\r\n  \r\nk3;7\r\n\x1a",
         ]
         .map(Vec::from),
     );

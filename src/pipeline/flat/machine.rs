@@ -238,7 +238,7 @@ impl<'a> Machine<'a> {
                 }
             }
             Op::Blanks => {
-                if let Some(end) = text.line_end(at)? {
+                if let Some(end) = text.blank_line(at)? {
                     (place.at, next) = (end, place.step);
                 }
             }

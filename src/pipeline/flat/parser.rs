@@ -237,7 +237,7 @@ impl Core {
     }
 
     fn skip_blank_lines(&mut self, text: &Text) -> Result<(), Halt> {
-        while let Some(end) = text.line_end(self.state.place.at)? {
+        while let Some(end) = text.blank_line(self.state.place.at)? {
             self.state.place.at = end;
         }
         Ok(())
@@ -577,7 +577,8 @@ impl Core {
                 Err(report::illegal(layout, id, &value[legal..]))
             }
             _ if value.is_empty() && field.omit_empty => Ok(()),
-            Some(date) if !value.is_empty() => match date.read(value, &mut self.dated) {
+            Some(date) if !value.is_empty() => match date.read(value.trim_ascii(), &mut self.dated)
+            {
                 Some(()) => sink.field(id, &self.dated, None),
                 None => Err(report::bad_date(layout, id, value, &date.pattern)),
             },

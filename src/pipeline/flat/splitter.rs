@@ -272,6 +272,8 @@ struct Noting<'a> {
     lend: Lend,
     /// If the current part's strings point into the text, the text's offset in the input.
     base: Option<u64>,
+    /// Where the current document's values begin on the page, if they go straight there.
+    in_place: Option<usize>,
     promotions: &'a Promotions,
     kind: &'a MessageType,
     /// Whether the current part's XML is made.
@@ -296,6 +298,7 @@ impl<'a> Noting<'a> {
             pass,
             lend,
             base: (lend == Lend::Everything).then_some(0),
+            in_place: None,
             promotions,
             kind,
             renders: false,
@@ -382,6 +385,8 @@ impl Sink for Noting<'_> {
         if part != self.findings.part {
             self.turn_to(part);
         }
+        self.in_place = (at_once && self.pass != Pass::Check && !self.renders)
+            .then_some(self.notes.page.values.len());
         let findings = &mut *self.findings;
         findings.collector.begin(self.kind.read);
         if self.renders {
@@ -423,9 +428,9 @@ impl Sink for Noting<'_> {
             .zip(self.base)
             .map(|(offset, base)| (offset - base) as usize);
         for &binding in &self.promotions.by_field[field] {
-            self.findings.collector.add(
-                &self.catalog.schema,
-                self.kind,
+            self.findings.collector.add_to(
+                self.in_place.map(|_| &mut self.notes.page.values),
+                (&self.catalog.schema, self.kind),
                 binding,
                 Some(value),
                 offset,
@@ -448,10 +453,13 @@ impl Sink for Noting<'_> {
         } = &mut *self.findings;
         match part {
             _ if self.pass == Pass::Check => {}
-            Part::Document => self.notes.message(
-                Place::new(Typing::Flat(self.promotions.id), range),
-                collector,
-            ),
+            Part::Document => {
+                let place = Place::new(Typing::Flat(self.promotions.id), range);
+                match self.in_place {
+                    Some(start) => self.notes.message_in_place(place, start, collector),
+                    None => self.notes.message(place, collector),
+                }
+            }
             Part::Header => {
                 if preserves {
                     let value = Stored::new(preserved.as_str().into(), &mut collector.text);

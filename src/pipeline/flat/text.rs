@@ -12,6 +12,8 @@ use crate::xml::Charset;
 /// How many bytes a choice between records may look at before it is made.
 pub(super) const LOOK_AHEAD: usize = 64 << 10;
 
+const WIDEST_BLANK: usize = 1024;
+
 /// Why a step could not be taken.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Halt {
@@ -116,6 +118,16 @@ impl Text<'_> {
             Some(b'\r' | b'\n') => Some(at + 1),
             _ => None,
         })
+    }
+
+    /// Where the line at `at` ends, if it has nothing but spaces.
+    #[inline]
+    pub fn blank_line(&self, at: usize) -> Result<Option<usize>, Halt> {
+        let spaces = self.bytes[at..]
+            .iter()
+            .take(WIDEST_BLANK)
+            .take_while(|&&byte| byte == b' ');
+        self.line_end(at + spaces.count())
     }
 
     /// Where `delimiter` ends, if it stands at `at`. The input's last line end may be missing.
