@@ -2,7 +2,8 @@
 //!
 //! It works a window at a time, in two passes ([`window`], then [`walk`]). It accepts only what the
 //! plain routine would, and gives up an item before reporting any of it, so it never makes an error.
-//! It is written once against [`simd::Simd`], whose implementations hold all of its `unsafe`.
+//! It is written once against [`simd::Simd`], whose implementations hold all of its `unsafe` but
+//! that of [`stack`].
 
 #![cfg_attr(
     not(any(target_arch = "x86_64", target_arch = "aarch64")),
