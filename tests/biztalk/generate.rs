@@ -157,3 +157,25 @@ fn a_schema_with_no_instance_is_refused() {
         &["it has State, Total"],
     );
 }
+
+#[test]
+fn a_value_fits_its_type_as_well_as_its_pattern() {
+    for (base, pattern, value) in [
+        ("dateTime", ".*Z", "2031-04-09T08:15:02Z"),
+        ("dateTime", r".{19}\.\d{3}Z", "2031-04-09T08:15:02.000Z"),
+        ("date", "[^:Z]*", "2031-04-09"),
+        ("time", ".+(Z|[+-].+)", "08:15:02Z"),
+        ("gYear", r"\d+", "2031"),
+        ("duration", "P.*", "P1D"),
+        ("hexBinary", "[0-9A-F]+", "00"),
+        ("unsignedByte", r"\d{5}", "00000"),
+    ] {
+        let kind = restricted(base, &[("pattern", pattern)]);
+        let body = format!("<xs:element name='R'>{kind}</xs:element>");
+        let project = Project::new().file("S.xsd", schema("", &body));
+        assert_eq!(
+            sample_instance(project.path("S.xsd"), None).unwrap(),
+            format!("<ns0:R xmlns:ns0=\"urn:o\">{value}</ns0:R>\n")
+        );
+    }
+}

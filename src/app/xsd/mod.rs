@@ -9,6 +9,7 @@ mod content;
 mod find;
 mod instance;
 mod model;
+mod pattern;
 mod sample;
 mod set;
 mod simple;

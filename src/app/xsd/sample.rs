@@ -1,13 +1,13 @@
 //! A sample text for a simple type.
 
-use regex_syntax::hir::{Class, Hir, HirKind};
+use jiff::tz::TimeZone;
 use rust_decimal::Decimal;
 
 use super::SimpleType;
+use super::pattern::{MAX_LENGTH, is_match, matching};
 use crate::app::Problem;
+use crate::context::Type;
 
-/// The longest sample, and the most work that a pattern may take.
-const MAX_LENGTH: usize = 100_000;
 /// How deep lists and unions may nest, and how many types one sample may try.
 const MAX_TYPES: usize = 64;
 
@@ -25,9 +25,7 @@ pub(super) fn sample(
         let text = if let Some(values) = kind.facets("enumeration").next() {
             Some(values[0].to_owned())
         } else if let Some(patterns) = kind.facets("pattern").next() {
-            let (min, max) = lengths(&kind);
-            let mut texts = patterns.iter().flat_map(|pattern| matching(pattern, min));
-            texts.find(|text| (min..=max).contains(&text.chars().count()) && in_range(&kind, text))
+            patterned(&kind, &patterns, name, serial)
         } else if let Some(item) = kind.item()? {
             untried.push((item, length_near(&kind, 1)));
             continue;
@@ -42,6 +40,49 @@ pub(super) fn sample(
         }
     }
     Ok(None)
+}
+
+fn patterned(kind: &SimpleType, patterns: &[&str], name: &str, serial: usize) -> Option<String> {
+    // A pattern such as `.*Z` only narrows a form that the type fixes, and cannot give a text alone.
+    let has_form = matches!(
+        kind.property_type(),
+        Type::Date | Type::Time | Type::DateTime
+    );
+    if has_form
+        || kind.base == "duration"
+        || kind.base.starts_with('g')
+        || kind.base.ends_with("Binary")
+    {
+        let usual = atomic(kind, name, serial).unwrap_or_default();
+        let zones = ["", "Z", "+01:00", ".000", ".000Z"];
+        let mut texts = zones
+            .iter()
+            .map(|zone| format!("{}{zone}", usual.trim_end_matches('Z')));
+        let fits = |text: &String| patterns.iter().any(|pattern| is_match(pattern, text));
+        if let Some(text) = texts.find(|text| fits(text) && is_of_type(kind, text)) {
+            return Some(text);
+        }
+    }
+    let (min, max) = lengths(kind);
+    let mut texts = patterns.iter().flat_map(|pattern| matching(pattern, min));
+    texts.find(|text| {
+        (min..=max).contains(&text.chars().count())
+            && is_of_type(kind, text)
+            && in_range(kind, text)
+    })
+}
+
+/// Whether `text` can be read as the built-in type, for those that a property can have.
+fn is_of_type(kind: &SimpleType, text: &str) -> bool {
+    match kind.base {
+        "byte" => text.parse::<i8>().is_ok(),
+        "unsignedByte" => text.parse::<u8>().is_ok(),
+        "short" => text.parse::<i16>().is_ok(),
+        "unsignedShort" => text.parse::<u16>().is_ok(),
+        "int" => text.parse::<i32>().is_ok(),
+        "unsignedInt" => text.parse::<u32>().is_ok(),
+        _ => kind.property_type().parse(text, &TimeZone::UTC).is_ok(),
+    }
 }
 
 fn atomic(kind: &SimpleType, name: &str, serial: usize) -> Option<String> {
@@ -198,120 +239,4 @@ fn moment(kind: &SimpleType, usual: &str) -> Option<String> {
     candidates.find(|text| {
         low.is_none_or(|low| low < text.as_str()) && high.is_none_or(|high| text.as_str() < high)
     })
-}
-
-/// Texts that match an XML Schema pattern, of at least `length` characters if it allows.
-fn matching(pattern: &str, length: usize) -> Vec<String> {
-    let Ok(hir) = regex_syntax::parse(&translate(pattern)) else {
-        return Vec::new();
-    };
-    let texts = ["A1a", "0", "9"].into_iter().filter_map(|liked| {
-        let mut shortest = Matcher {
-            text: String::new(),
-            liked,
-            spare: 0,
-            work: 0,
-        };
-        shortest.write(&hir)?;
-        let spare = length.max(1).saturating_sub(shortest.text.chars().count());
-        let mut padded = Matcher {
-            text: String::new(),
-            liked,
-            spare,
-            work: 0,
-        };
-        padded.write(&hir)?;
-        Some([padded.text, shortest.text])
-    });
-    texts.flatten().collect()
-}
-
-/// Rewrites what XML Schema's patterns have and Rust's lack, or read differently.
-fn translate(pattern: &str) -> String {
-    let pattern = pattern
-        .replace(r"\p{IsBasicLatin}", "[ -~]")
-        .replace(r"\p{IsLatin-1Supplement}", "[\u{a0}-\u{ff}]");
-    let (mut out, mut classes) = (String::new(), 0_usize);
-    let mut chars = pattern.chars().peekable();
-    while let Some(c) = chars.next() {
-        match (c, chars.peek().copied()) {
-            ('\\', Some(escaped)) => {
-                chars.next();
-                match escaped {
-                    'i' => out += "[A-Za-z_:]",
-                    'I' => out += "[^A-Za-z_:]",
-                    'c' => out += r"[A-Za-z0-9_:.\-]",
-                    'C' => out += r"[^A-Za-z0-9_:.\-]",
-                    _ => out.extend(['\\', escaped]),
-                }
-            }
-            ('-', Some('[')) if classes > 0 => out += "--",
-            ('^', _) if classes > 0 => out.push(c),
-            ('^' | '$' | '&' | '~', _) => out.extend(['\\', c]),
-            _ => {
-                classes = (classes + usize::from(c == '[')).saturating_sub(usize::from(c == ']'));
-                out.push(c);
-            }
-        }
-    }
-    out
-}
-
-struct Matcher<'a> {
-    text: String,
-    /// The characters to take from a class, if it has one of them.
-    liked: &'a str,
-    /// How many characters to add by repeating more than is required.
-    spare: usize,
-    work: usize,
-}
-
-impl Matcher<'_> {
-    fn write(&mut self, hir: &Hir) -> Option<()> {
-        self.work += 1;
-        if self.work > MAX_LENGTH || self.text.len() > MAX_LENGTH {
-            return None;
-        }
-        match hir.kind() {
-            HirKind::Empty | HirKind::Look(_) => {}
-            HirKind::Literal(literal) => self.text += str::from_utf8(&literal.0).ok()?,
-            HirKind::Class(Class::Bytes(_)) => return None,
-            HirKind::Class(Class::Unicode(class)) => {
-                let has = |c: &char| {
-                    class
-                        .iter()
-                        .any(|range| (range.start()..=range.end()).contains(c))
-                };
-                let starts = class
-                    .iter()
-                    .map(|range| range.start())
-                    .filter(|c| !c.is_control());
-                let c = self
-                    .liked
-                    .chars()
-                    .chain('!'..='~')
-                    .find(has)
-                    .or(starts.min())?;
-                self.text.push(c);
-            }
-            HirKind::Capture(capture) => self.write(&capture.sub)?,
-            HirKind::Concat(parts) => parts.iter().try_for_each(|part| self.write(part))?,
-            HirKind::Alternation(options) => self.write(options.first()?)?,
-            HirKind::Repetition(repetition) => {
-                (0..repetition.min).try_for_each(|_| self.write(&repetition.sub))?;
-                for _ in repetition.min..repetition.max.unwrap_or(u32::MAX) {
-                    if self.spare == 0 {
-                        break;
-                    }
-                    let (before, spare) = (self.text.len(), std::mem::take(&mut self.spare));
-                    self.write(&repetition.sub)?;
-                    self.spare = spare.saturating_sub(self.text[before..].chars().count());
-                    if self.text.len() == before {
-                        break;
-                    }
-                }
-            }
-        }
-        Some(())
-    }
 }
