@@ -333,6 +333,8 @@ pub struct SendGroup {
     pub name: Located,
     /// Which messages it takes.
     pub filter: Option<Located>,
+    /// Why its imported filter could not be read. It is an error until `filter` is set.
+    pub unreadable_filter: Option<Problem>,
     /// How the filter compares strings.
     pub compare: Compare,
     /// The names of its send ports.

@@ -20,6 +20,8 @@ struct SourceFile {
     text: String,
     /// The offset of each line feed, so that a file with many findings is not read again for each.
     breaks: OnceLock<Vec<usize>>,
+    /// Whether an error may show its lines.
+    is_quotable: bool,
 }
 
 impl SourceFile {
@@ -37,11 +39,21 @@ impl SourceFile {
 impl Origin {
     /// A whole file. Its `text` is needed only if [`Origin::at`] is to point into it.
     pub(crate) fn file(path: impl Into<PathBuf>, text: impl Into<String>) -> Origin {
+        Origin::whole(path.into(), text.into(), true)
+    }
+
+    /// As [`Origin::file`], for a file that may hold passwords: errors give only a line's number.
+    pub(crate) fn confidential(path: impl Into<PathBuf>, text: String) -> Origin {
+        Origin::whole(path.into(), text, false)
+    }
+
+    fn whole(path: PathBuf, text: String, is_quotable: bool) -> Origin {
         Origin {
             file: Some(Arc::new(SourceFile {
-                path: path.into(),
-                text: text.into(),
+                path,
+                text,
                 breaks: OnceLock::new(),
+                is_quotable,
             })),
             span: None,
         }
@@ -73,7 +85,8 @@ impl Origin {
 
     /// The first line's number, the lines that it touches, and its place in those.
     fn lines(&self) -> Option<(usize, &str, Range<usize>)> {
-        let (file, (text, span)) = (self.file.as_ref()?, self.text_and_span()?);
+        let file = self.file.as_ref().filter(|file| file.is_quotable)?;
+        let (text, span) = self.text_and_span()?;
         // The end of the file is shown at the end of the last line that there is.
         let (number, first) = file.line_at(span.start.min(text.len().saturating_sub(1)));
         let lines = &text[first.start..file.line_at(span.end).1.end];

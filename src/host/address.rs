@@ -1,7 +1,7 @@
 //! What all addresses share.
 
 use crate::app::{Located, Problem};
-use crate::router::public_address;
+pub(super) use crate::router::shown_address as shown;
 
 /// Replaces each `${NAME}` with that variable of the environment.
 pub(super) fn expand(text: &Located) -> Result<String, Problem> {
@@ -27,15 +27,6 @@ pub(super) fn split(address: &str) -> Option<(String, &str)> {
         .bytes()
         .all(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(&byte));
     (plain && scheme.len() > 1).then(|| (scheme.to_ascii_lowercase(), rest))
-}
-
-/// An address as logs and tracking show it: with no user, password or query.
-pub(super) fn shown(address: &str) -> String {
-    let mut shown = public_address(address);
-    if shown.contains("://") {
-        shown.truncate(shown.find(['?', '#']).unwrap_or(shown.len()));
-    }
-    shown
 }
 
 /// Whether `address`, which a message gave, is `allowed` or lies under it.

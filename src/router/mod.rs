@@ -26,7 +26,7 @@ pub use check::{
 };
 pub(crate) use compile::{Compiled, Plan, SetPlan};
 #[cfg(feature = "host")]
-pub(crate) use compile::{Inlets, public_address};
+pub(crate) use compile::{Inlets, shown_address};
 pub use edit::MessageBuilder;
 pub use explain::{Explanation, Verdict};
 pub use outcome::{Failure, Outcome, Published, Subscriber};

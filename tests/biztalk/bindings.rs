@@ -485,3 +485,73 @@ fn a_template_loads_and_says_what_was_not_filled_in() {
         assert_reports(&router, words);
     }
 }
+
+#[test]
+fn a_name_of_biztalks_own_is_not_a_property_of_the_project() {
+    let port = |name, property| send_port(name, &filter(&[&[(property, 0, "WA")]]));
+    let ports = [
+        port("wcf", "WCF.State"),
+        port("edi", "EDI.State"),
+        port("own", "Acme.EDI.State"),
+        port("again", "WCF.State"),
+    ];
+    assert_eq!(takers(&with_ports("", &ports.concat()), "WA", 1), "own");
+}
+
+#[test]
+fn the_app_file_replaces_a_groups_unreadable_filter() {
+    let group = format!(
+        "<DistributionListCollection><DistributionList Name='all'><SendPorts><SendPortRef Name='a'/></SendPorts>{}\
+         </DistributionList></DistributionListCollection>",
+        filter(&[&[("Acme.Total", 0, "${Limit}")]])
+    );
+    let project = Project::with_orders().file("b.xml", binding("", &send_port("a", ""), &group));
+    assert_has(
+        project.errors(),
+        &["the send port group `all` cannot be read"],
+    );
+    let app = "import = ['.']\n[[group]]\nname = 'all'\nfilter = 'Total == 7'";
+    let project = project.file("sortyard.toml", app);
+    assert_eq!([7, 8].map(|total| takers(&project, "WA", total)), ["a", ""]);
+}
+
+#[test]
+fn a_report_shows_no_secret_of_an_address() {
+    for (address, shown) in [
+        ("sql://db/a;User ID=u;Password=SECRET", "sql://db/a"),
+        ("sql://db;Password=a@SECRET", "sql://db"),
+        ("https://h/x?sig=SECRET", "https://h/x"),
+        ("https://u:a/SECRET@h/x", "https://h/x"),
+        ("https://u:a;SECRET=@h:81/x", "https://h:81/x"),
+        ("https://h/people/a@b", "https://h/people/a@b"),
+        ("oracledb://u/SECRET@h", "oracledb://h"),
+        (
+            "Endpoint=sb://h/;SharedAccessKey=SECRET",
+            "Endpoint=sb://h/",
+        ),
+        ("Password=SECRET;Server=h", "Password"),
+    ] {
+        let to = format!("<PrimaryTransport><Address>{address}</Address></PrimaryTransport>");
+        let from = format!(
+            "<ReceivePort Name='in'><ReceiveLocations><ReceiveLocation Name='l'><Address>{address}</Address>\
+             </ReceiveLocation></ReceiveLocations></ReceivePort>"
+        );
+        let report = with_ports(&from, &send_port("out", &to)).load().check();
+        assert_eq!(report.subscriptions[0].address.as_deref(), Some(shown));
+        assert_eq!(report.receive_ports[0].addresses, [shown]);
+    }
+}
+
+#[test]
+fn an_error_does_not_quote_a_binding_file() {
+    for inside in [
+        "<Password>SECRET&</Password>",
+        "<Password>SECRET</Password><Filter>?</Filter>",
+    ] {
+        let error = with_ports("", &send_port("a", inside))
+            .try_load()
+            .unwrap_err();
+        assert_has(&error, &["bindings.xml:1"]);
+        assert!(!error.to_string().contains("SECRET"), "{error}");
+    }
+}

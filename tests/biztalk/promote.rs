@@ -218,3 +218,55 @@ fn a_refusal_gives_the_reason_and_changes_nothing() {
     );
     assert!(files() == before);
 }
+
+#[test]
+fn a_new_property_schema_joins_the_project_and_serves_its_other_folders() {
+    let listed = "<Project xmlns='http://schemas.microsoft.com/developer/msbuild/2003'>\r
+  <ItemGroup>\r
+    <Schema Include='Order.xsd'><Namespace>Acme</Namespace></Schema>NEW\r
+    <Schema Include='Sub\\Quote.xsd'><Namespace>Acme</Namespace></Schema>\r
+  </ItemGroup>\r
+</Project>";
+    let new = "\r
+    <Schema Include=\"PropertySchema.xsd\">\r
+      <TypeName>PropertySchema</TypeName>\r
+      <Namespace>Acme.PropertySchema</Namespace>\r
+    </Schema>";
+    let fields = field("State", "string") + &field("Total", "int");
+    let project = Project::new()
+        .file("Acme.btproj", listed.replace("NEW", ""))
+        .file("Order.xsd", schema("", &root("Order", "", &fields)))
+        .file("Sub/Quote.xsd", schema("", &root("Quote", "", &fields)));
+    assert_eq!(promote(&project, "State", |_| ()).unwrap().changed.len(), 3);
+
+    let mut state = QuickPromotion::new(project.path("Sub/Quote.xsd"), "State");
+    state.existing = Some("Acme.PropertySchema.State".into());
+    assert_eq!(state.apply().unwrap().changed.len(), 1);
+    let total = QuickPromotion::new(project.path("Sub/Quote.xsd"), "Total");
+    assert_eq!(total.apply().unwrap().changed.len(), 2);
+
+    let written = fs::read_to_string(project.path("Acme.btproj")).unwrap();
+    assert_eq!(written, listed.replace("NEW", new));
+    let both = filter(&[&[("Acme.PropertySchema.State", 0, "WA")]]);
+    let project = project.file("b.xml", binding("", &send_port("west", &both), ""));
+    assert_eq!(
+        route(
+            &project.load(),
+            None,
+            order("WA", 2).replace("Order", "Quote")
+        ),
+        ["urn:o#Quote State=WA Total=2 -> west"]
+    );
+}
+
+#[test]
+fn a_new_property_schema_has_a_namespace_of_its_own() {
+    let project = Project::new()
+        .file("Order.xsd", PLAIN.replace("ENCODING", "utf-8"))
+        .file(
+            "Old.xsd",
+            property_schema("https://Acme.PropertySchema", &field("id", "string")),
+        );
+    let property = promote(&project, "@id", |_| ()).unwrap().property.unwrap();
+    assert_eq!(property.full_name(), "https://Acme.PropertySchema_#id");
+}

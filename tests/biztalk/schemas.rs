@@ -541,3 +541,25 @@ fn importing_a_project_file_brings_just_its_items() {
     );
     assert_reports(&project.load(), "the project lists `Gone.xsd`");
 }
+
+#[test]
+fn a_second_declaration_cannot_undo_sensitivity() {
+    let notes = annotation("<b:fieldInfo isSensitive='true'/>");
+    let state = format!("<xs:element name='State' type='xs:string'>{notes}</xs:element>");
+    let project = Project::with_orders().file("Secrets.xsd", property_schema("urn:p", &state));
+    assert_has(
+        project.errors(),
+        &["`urn:p#State`", "sensitive in only one"],
+    );
+}
+
+#[test]
+fn entities_are_read_unless_they_multiply_the_file() {
+    let project = |value: &str, uses: usize| {
+        let body = field(&"&e;".repeat(uses), "string");
+        let text = format!("<!DOCTYPE s [<!ENTITY e '{value}'>]>{}", schema("", &body));
+        Project::new().file("S.xsd", text)
+    };
+    assert_eq!(project("Ab", 2).load().check().types[0].name, "urn:o#AbAb");
+    assert_has(project(&"x".repeat(10_000), 10_000).errors(), &["64 MiB"]);
+}

@@ -165,14 +165,11 @@ impl Search<'_> {
         }
         file.read_to_end(&mut bytes).map_err(unreadable)?;
         let text = source::decode(path, &bytes)?;
-        let source = Source::parse(
-            path,
-            if kind == Kind::Orchestration {
-                designer_xml(&text)
-            } else {
-                text
-            },
-        )?;
+        let source = Source::of(match kind {
+            Kind::Orchestration => Origin::file(path, designer_xml(&text)),
+            Kind::Binding => Origin::confidential(path, text),
+            _ => Origin::file(path, text),
+        })?;
         let root = source.root();
         let name = root.tag_name().name();
         match kind {

@@ -151,7 +151,8 @@ impl PortReader<'_, '_> {
         }
         SendGroup {
             name,
-            filter: self.notes.keep(filter).flatten(),
+            unreadable_filter: filter.as_ref().err().cloned(),
+            filter: filter.ok().flatten(),
             compare: Compare::Sql,
             ports,
         }

@@ -1,19 +1,20 @@
 //! Quick promotion: makes a node of a schema a property or a distinguished field.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use encoding_rs::{UTF_8, UTF_16LE};
 use xmlparser::XmlCharExt;
 
 use super::annotate::{Annotator, empty_property_schema, xpath};
 use super::messages::{is_distinguished, prefix_namespaces};
+use super::project::Project;
 use super::properties::{Properties, is_property_schema};
 use super::splice::{encode, encoding_of, save};
 use super::{Notes, listing};
-use crate::app::xsd::source::{self, Locator, Source, file_error, identity};
+use crate::app::xsd::source::{self, Locator, Source, file_error, identity, windows_path};
 use crate::app::xsd::{Element, Lookup, Schema, Schemas, Selected};
 use crate::app::{LoadError, Located, Problem, Severity};
-use crate::context::{Property, Type};
+use crate::context::{NameError, Property, Type};
 use crate::xml::{self, NameTest, Predicate, Target};
 
 const DEFAULT_PROPERTY_SCHEMA: &str = "PropertySchema.xsd";
@@ -21,7 +22,8 @@ const DEFAULT_PROPERTY_SCHEMA: &str = "PropertySchema.xsd";
 /// Annotates a schema file as BizTalk's editor does, keeping its encoding and all its other bytes.
 ///
 /// By default the node is promoted to a property of its own name and type, which is added to the
-/// property schema that the schema imports, or else to `PropertySchema.xsd` beside it.
+/// property schema that the schema imports, or else to the `PropertySchema.xsd` beside it or in its
+/// project. A property schema that has to be created is added to the `.btproj` that lists the schema.
 ///
 /// ```
 /// use sortyard::app::QuickPromotion;
@@ -92,6 +94,12 @@ impl QuickPromotion {
     /// Changes the files. On an error other than a failure to write, nothing has changed.
     pub fn apply(&self) -> Result<Promoted, LoadError> {
         let mut schemas = Schemas::open(&self.schema)?;
+        let project = Project::of(&self.schema);
+        for item in project.iter().flat_map(|project| &project.items) {
+            // What is not a sound schema is no fault of this one.
+            let _ = Source::read(&item.path).and_then(|source| schemas.add(source));
+            schemas.set_type_name(&item.path, item.type_name.clone());
+        }
         schemas.add_siblings();
         if let Some(path) = self.property_schema.as_ref().filter(|path| path.exists()) {
             schemas.add(Source::read(path)?)?;
@@ -113,7 +121,7 @@ impl QuickPromotion {
 
         let mut annotator = Annotator::new(schema.source());
         let (mut added, mut files, mut property) = (Vec::new(), Vec::new(), None);
-        let (qualified, rewritten): (String, Option<(PathBuf, Vec<u8>)>);
+        let qualified: String;
         if !self.distinguished || self.existing.is_some() || self.name.is_some() {
             let destination = self.destination(&schemas, root, &node)?;
             let Property {
@@ -153,12 +161,16 @@ impl QuickPromotion {
                     added.push([("name", qualified.as_str()), ("xpath", &xpath)]);
                 }
             }
-            (property, rewritten) = (Some(destination.property), destination.rewritten);
-            files.extend(
-                rewritten
-                    .as_ref()
-                    .map(|(path, bytes)| (path.as_path(), bytes.clone())),
-            );
+            property = Some(destination.property);
+            let created = destination
+                .rewritten
+                .as_ref()
+                .filter(|(path, _)| !path.exists());
+            let listed = match (&project, created) {
+                (Some(project), Some((path, _))) => project.listing(path)?,
+                _ => None,
+            };
+            files.extend(destination.rewritten.into_iter().chain(listed));
         }
         if self.distinguished
             && !annotations
@@ -170,12 +182,12 @@ impl QuickPromotion {
         if !added.is_empty() {
             annotator.promote(root.declaration.node, &added);
             files.push((
-                &self.schema,
+                self.schema.clone(),
                 annotator.splice.apply(&source::read(&self.schema)?)?,
             ));
         }
         save(&files)?;
-        let changed = files.into_iter().map(|(path, _)| path.to_owned()).collect();
+        let changed = files.into_iter().map(|(path, _)| path).collect();
         Ok(Promoted {
             field: self.distinguished.then(|| path.field_name()),
             xpath,
@@ -309,7 +321,12 @@ impl QuickPromotion {
             Some(name) => {
                 let property = properties
                     .find(name)
-                    .map_err(|error| refuse(error.to_string()))?
+                    .map_err(|error| match error {
+                        NameError::Unknown { nearest: None, .. } => refuse(format!(
+                            "no property schema beside this schema or in its project has `{name}`; name one with --property-schema"
+                        )),
+                        error => refuse(error.to_string()),
+                    })?
                     .clone();
                 let file = schemas
                     .in_namespace(&property.namespace)
@@ -341,12 +358,7 @@ impl QuickPromotion {
                         "`{name}` cannot be a property's name, which must be an XML name with no prefix"
                     )));
                 }
-                self.new_property(
-                    schemas.first(),
-                    &properties,
-                    Property::new(name, kind),
-                    built_in,
-                )?
+                self.new_property(schemas, &properties, Property::new(name, kind), built_in)?
             }
         };
         let Property {
@@ -366,11 +378,18 @@ impl QuickPromotion {
     /// Adds `property` to the property schema, unless that has one of its name.
     fn new_property(
         &self,
-        schema: Schema,
+        schemas: &Schemas,
         known: &Properties,
         mut property: Property,
         built_in: &str,
     ) -> Result<Destination, Problem> {
+        let schema = schemas.first();
+        let is_the_projects = |file: &Schema| {
+            let name = file.path().file_name();
+            file.type_name().is_some()
+                && is_property_schema(*file)
+                && name.is_some_and(|name| name.eq_ignore_ascii_case(DEFAULT_PROPERTY_SCHEMA))
+        };
         let imports = schema.annotations().nested("imports", "namespace");
         let imported = imports
             .filter_map(|(_, node)| node.attribute("location"))
@@ -383,11 +402,12 @@ impl QuickPromotion {
                     .next()
             })
             .or_else(|| Locator::default().find(&self.schema, DEFAULT_PROPERTY_SCHEMA))
+            .or_else(|| Some(schemas.iter().find(is_the_projects)?.path().to_owned()))
             .unwrap_or_else(|| self.schema.with_file_name(DEFAULT_PROPERTY_SCHEMA));
         let bytes = if path.exists() {
             source::read(&path)?
         } else {
-            self.new_property_schema(schema, &path)?
+            self.new_property_schema(schemas, &path)?
         };
         let mut own = Schemas::default();
         own.add(Source::parse(&path, source::decode(&path, &bytes)?)?)?;
@@ -417,7 +437,8 @@ impl QuickPromotion {
     }
 
     /// An empty property schema, named and saved in the manner of the schema that will import it.
-    fn new_property_schema(&self, schema: Schema, path: &Path) -> Result<Vec<u8>, Problem> {
+    fn new_property_schema(&self, schemas: &Schemas, path: &Path) -> Result<Vec<u8>, Problem> {
+        let schema = schemas.first();
         let word = |name: Option<&std::ffi::OsStr>| {
             name.unwrap_or_default()
                 .to_string_lossy()
@@ -432,7 +453,11 @@ impl QuickPromotion {
             .map(|(project, _)| project.to_owned());
         let project = project
             .unwrap_or_else(|| word(identity(&self.schema).parent().and_then(Path::file_name)));
-        let namespace = format!("https://{project}.{}", word(path.file_stem()));
+        let mut namespace = format!("https://{project}.{}", word(path.file_stem()));
+        // Two property schemas in one namespace would share their properties.
+        while schemas.in_namespace(&namespace).next().is_some() {
+            namespace.push('_');
+        }
         let newline = if schema.source().origin().text().contains("\r\n") {
             "\r\n"
         } else {
@@ -451,26 +476,12 @@ impl QuickPromotion {
         })
     }
 
-    /// The path of a file from the schema, as Windows writes it.
+    /// How the schema refers to a file.
     fn location_of(&self, file: &Path) -> String {
-        let [from, to] = [&self.schema, file].map(|path| identity(&path.with_file_name(".")));
-        let shared = from
-            .components()
-            .zip(to.components())
-            .take_while(|(a, b)| a == b)
-            .count();
-        let up = from.components().skip(shared).map(|_| Component::ParentDir);
-        let parts = up
-            .chain(to.components().skip(shared))
-            .chain(file.components().next_back());
-        let parts: Vec<_> = parts
-            .map(|part| part.as_os_str().to_string_lossy())
-            .collect();
-        format!(
-            "{}{}",
-            if parts[0] == ".." { "" } else { ".\\" },
-            parts.join("\\")
-        )
+        match windows_path(&self.schema, file) {
+            path if path.starts_with("..\\") => path,
+            path => format!(".\\{path}"),
+        }
     }
 }
 

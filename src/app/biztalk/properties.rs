@@ -25,6 +25,20 @@ const BUILT_IN: [(&str, &str); 11] = [
     ("XMLNORM", "2003/xmlnorm-properties"),
 ];
 
+/// The .NET namespaces of the property schemas of BizTalk's other adapters and of its EDI support.
+const OTHER_QUALIFIERS: [&str; 10] = [
+    "EDI",
+    "EdiIntAS",
+    "MQSeries",
+    "MSMQ",
+    "MSMQT",
+    "POP3",
+    "SBMessaging",
+    "SFTP",
+    "SQL",
+    "WSS",
+];
+
 fn built_in_qualifier(namespace: &str) -> Option<&'static str> {
     let tail = namespace.strip_prefix(MICROSOFT)?;
     BUILT_IN
@@ -85,7 +99,11 @@ impl Properties {
             return;
         };
         let name = property.full_name();
-        if self.known[id].kind == property.kind {
+        if self.known[id].sensitive != property.sensitive {
+            notes.push(property.error(format!(
+                "`{name}` is also declared at {first}, and is sensitive in only one of the two"
+            )));
+        } else if self.known[id].kind == property.kind {
             notes.warn(
                 property.origin.clone(),
                 format!("`{name}` is also declared at {first}; the two are one property"),
@@ -157,6 +175,9 @@ impl Properties {
     ) -> Result<(String, Type), String> {
         let id = match (self.aliases.get(name), self.known.find(name)) {
             (Some(&id), _) => id,
+            _ if self.only_resembles(name) => {
+                return Ok((self.assume_named(name, at, notes), Type::String));
+            }
             (None, Ok(id)) => return Ok((name.to_owned(), self.known[id].kind)),
             (None, Err(NameError::Ambiguous { candidates, .. })) => self.by_convention(name).ok_or_else(|| {
                 let candidates = listing(candidates);
@@ -165,6 +186,24 @@ impl Properties {
             (None, Err(_)) => return Ok((self.assume_named(name, at, notes), Type::String)),
         };
         Ok((self.known[id].full_name(), self.known[id].kind))
+    }
+
+    /// Whether `name` is one of BizTalk's own, such as `WCF.Action`, and all that fits it is a
+    /// property of the project's with the same last part.
+    fn only_resembles(&self, name: &str) -> bool {
+        let qualifier = name.rsplit_once('.').map_or("", |(qualifier, _)| qualifier);
+        let mut qualifiers = BUILT_IN.iter().map(|(it, _)| *it).chain(OTHER_QUALIFIERS);
+        qualifiers.any(|it| it == qualifier)
+            && self.known.candidates(name).all(|id| {
+                let Property {
+                    namespace,
+                    qualifier,
+                    ..
+                } = &self.known[id];
+                qualifier.is_none()
+                    && !namespace.is_empty()
+                    && !namespace.starts_with("http://schemas.microsoft.com/")
+            })
     }
 
     /// Of the properties that `name` may mean, the one in the namespace that Visual Studio derives

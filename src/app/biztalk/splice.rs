@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::{self, Write};
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use roxmltree::Node;
@@ -162,7 +162,7 @@ pub(super) fn encode(text: &str, encoding: &'static Encoding) -> Vec<u8> {
 }
 
 /// Writes the files in order, each whole or not at all. If one is read-only, none is written.
-pub(super) fn save(files: &[(&Path, Vec<u8>)]) -> Result<(), Problem> {
+pub(super) fn save(files: &[(PathBuf, Vec<u8>)]) -> Result<(), Problem> {
     if let Some((path, _)) = files
         .iter()
         .find(|(path, _)| fs::metadata(path).is_ok_and(|it| it.permissions().readonly()))

@@ -21,6 +21,11 @@ impl<'s> Annotations<'s> {
             .into_iter()
             .flat_map(Site::children)
             .filter(|site| site.kind() == "annotation");
+        Annotations::within(annotations)
+    }
+
+    /// Those in some `xs:annotation` elements.
+    pub(super) fn within(annotations: impl Iterator<Item = Site<'s>>) -> Self {
         let infos = annotations
             .flat_map(Site::children)
             .filter(|site| site.kind() == "appinfo");

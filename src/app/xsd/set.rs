@@ -27,6 +27,8 @@ struct File {
     type_name: Option<String>,
     /// The top-level declarations, by name.
     globals: AHashMap<String, Vec<NodeId>>,
+    /// The `xs:annotation` children of `xs:schema`, which are asked for once for each root.
+    annotations: Vec<NodeId>,
     /// The files found at the locations that this one names.
     located: AHashMap<String, usize>,
     /// This file and all that it imports or includes.
@@ -119,11 +121,17 @@ impl Schemas {
                     .push(node.id());
             }
         }
+        let annotations = root
+            .children()
+            .filter(|node| node.has_tag_name((XS, "annotation")))
+            .map(|node| node.id())
+            .collect();
         let stem = source::stem_key(source.path());
         let file = File {
             source,
             type_name: None,
             globals,
+            annotations,
             located: AHashMap::new(),
             visible: OnceCell::new(),
         };
@@ -252,7 +260,10 @@ impl<'s> Schema<'s> {
 
     /// The annotations on `xs:schema`.
     pub fn annotations(self) -> Annotations<'s> {
-        Annotations::of([self.site()])
+        let site = self.site();
+        let ids = self.file().annotations.iter();
+        let nodes = ids.filter_map(|&id| site.node.document().get_node(id));
+        Annotations::within(nodes.map(|node| Site { node, ..site }))
     }
 
     /// An attribute of `b:schemaInfo`.
@@ -338,13 +349,18 @@ impl<'s> Schema<'s> {
 
     /// What a link leads to. An import whose location gives nothing falls back on its namespace.
     pub fn linked(self, link: Site<'s>) -> Vec<Schema<'s>> {
+        self.linked_if(link, |_| true)
+    }
+
+    /// As [`Schema::linked`], but falls back only on a namespace that is `wanted`.
+    fn linked_if(self, link: Site<'s>, wanted: impl FnOnce(&'s str) -> bool) -> Vec<Schema<'s>> {
         let mut found = link
             .attribute("schemaLocation")
             .map_or(Vec::new(), |location| self.at_location(location));
         if link.kind() == "import" {
             let namespace = link.attribute("namespace").unwrap_or("");
             found.retain(|schema| schema.namespace() == namespace);
-            if found.is_empty() {
+            if found.is_empty() && wanted(namespace) {
                 found.extend(self.set.in_namespace(namespace));
             }
         }
@@ -399,6 +415,7 @@ impl<'s> Schema<'s> {
                 included: true,
             }];
             let mut seen: AHashSet<_> = visible.iter().cloned().collect();
+            let mut whole_namespaces = AHashSet::new();
             let mut next = 0;
             while let Some(from) = visible.get(next).cloned() {
                 let schema = self.set.get(from.index);
@@ -409,7 +426,8 @@ impl<'s> Schema<'s> {
                     } else {
                         ""
                     };
-                    let targets = schema.linked(link).into_iter().map(|to| Visible {
+                    let linked = schema.linked_if(link, |it| whole_namespaces.insert(it));
+                    let targets = linked.into_iter().map(|to| Visible {
                         index: to.index,
                         namespace: to.file().namespace().unwrap_or(inherited).to_owned(),
                         included: from.included && includes,

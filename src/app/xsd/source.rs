@@ -7,9 +7,12 @@ use std::path::{Component, Path, PathBuf};
 
 use ahash::AHashMap;
 use roxmltree::{Document, Node, ParsingOptions};
+use xmlparser::{EntityDefinition, Token, Tokenizer};
 
 use crate::app::{Located, Origin, Problem, Severity};
 use crate::xml;
+
+const MAX_ENTITY_BYTES: usize = 64 << 20;
 
 self_cell::self_cell!(
     struct Parsed {
@@ -29,8 +32,18 @@ impl Source {
 
     /// `text` is already decoded, so whatever encoding it declares is ignored.
     pub fn parse(path: &Path, text: String) -> Result<Source, Problem> {
-        let parsed = Parsed::try_new(Origin::file(path, text), |origin| {
+        Source::of(Origin::file(path, text))
+    }
+
+    /// Parses the text of a whole file.
+    pub fn of(file: Origin) -> Result<Source, Problem> {
+        let parsed = Parsed::try_new(file, |origin| {
             let text = origin.text();
+            if most_entity_bytes(text) > MAX_ENTITY_BYTES {
+                let message =
+                    "this file's entities could expand to over 64 MiB; write their text in place";
+                return Err(Problem::new(Severity::Error, message, origin.clone()));
+            }
             let options = ParsingOptions {
                 allow_dtd: true,
                 ..ParsingOptions::default()
@@ -90,6 +103,29 @@ impl Source {
     }
 }
 
+/// A bound on the text that the references to a file's own entities stand for.
+fn most_entity_bytes(text: &str) -> usize {
+    // The parser follows at most this many references for each that the document makes.
+    const NESTED: usize = 256;
+    let tokens = Tokenizer::from(text).map_while(Result::ok);
+    let prolog = tokens.take_while(|token| !matches!(token, Token::ElementStart { .. }));
+    let values = prolog.filter_map(|token| match token {
+        Token::EntityDeclaration {
+            definition: EntityDefinition::EntityValue(value),
+            ..
+        } => Some(value.as_str()),
+        _ => None,
+    });
+    let (longest, each) = values.fold((0, 1), |(longest, each), value| {
+        (
+            value.len().max(longest),
+            if value.contains('&') { NESTED } else { each },
+        )
+    });
+    let references = memchr::memchr_iter(b'&', text.as_bytes()).count();
+    references.saturating_mul(each).saturating_mul(longest)
+}
+
 /// An error about a whole file.
 pub(crate) fn file_error(path: &Path, message: impl Display) -> Problem {
     Problem::new(Severity::Error, message, Origin::file(path, ""))
@@ -147,6 +183,21 @@ impl Locator {
         }
         path.is_file().then_some(path)
     }
+}
+
+/// The path of `file` from the folder of the file `from`, as Windows writes it.
+pub(crate) fn windows_path(from: &Path, file: &Path) -> String {
+    let [from, to] = [from, file].map(|path| identity(&path.with_file_name(".")));
+    let pairs = from.components().zip(to.components());
+    let shared = pairs.take_while(|(a, b)| a == b).count();
+    let up = from.components().skip(shared).map(|_| Component::ParentDir);
+    let parts = up
+        .chain(to.components().skip(shared))
+        .chain(file.components().next_back());
+    let parts: Vec<_> = parts
+        .map(|part| part.as_os_str().to_string_lossy())
+        .collect();
+    parts.join("\\")
 }
 
 /// Undoes `%20` and the like, by which URLs and project files write spaces and punctuation.

@@ -21,7 +21,7 @@ pub struct Args {
     /// The name of the new property [default: the node's]
     #[arg(long)]
     name: Option<String>,
-    /// The property schema [default: the one that the schema imports, or PropertySchema.xsd beside it]
+    /// The property schema [default: the one that the schema imports, or PropertySchema.xsd beside it or in its project]
     #[arg(long, value_name = "FILE")]
     property_schema: Option<PathBuf>,
     /// Make the node a distinguished field; it is then promoted too only with --as or --name

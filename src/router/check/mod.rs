@@ -7,7 +7,7 @@ mod text;
 
 use serde::Serialize;
 
-use super::compile::{find_type, public_address, requiring};
+use super::compile::{find_type, public_address, requiring, shown_address};
 use super::{Compiled, Router};
 use crate::app::{self, Located, Problem, ReceiveFormat, SendFormat, Severity};
 use crate::catalog::MessageType;
@@ -117,7 +117,7 @@ pub struct SubscriptionReport {
     pub never_matches: Option<String>,
     /// A send port's pipeline, as the app file names it.
     pub pipeline: Option<&'static str>,
-    /// A send port's address, without any password.
+    /// A send port's address, without any password, query or connection settings.
     pub address: Option<String>,
     /// A group's send ports.
     pub members: Vec<String>,
@@ -246,7 +246,7 @@ fn holders(compiled: &Compiled) -> Vec<(SubscriptionReport, Option<(&Located, Fi
             port.filter.as_ref(),
             port.compare,
         );
-        report.address = port.to.as_ref().map(|to| public_address(&to.address));
+        report.address = port.to.as_ref().map(|to| shown_address(&to.address));
         report.pipeline = Some(match port.pipeline.format {
             _ if !port.pipeline.unsupported.is_empty() => "unsupported",
             SendFormat::Xml => "xml",
@@ -362,7 +362,11 @@ impl PortReport {
             addresses: port
                 .locations
                 .iter()
-                .map(|location| public_address(&location.address))
+                .map(|location| match location.unsupported {
+                    // A query tells one HTTP location from another.
+                    None => public_address(&location.address),
+                    Some(_) => shown_address(&location.address),
+                })
                 .collect(),
             accepts,
             route_failed: port.route_failed,

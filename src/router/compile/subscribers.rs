@@ -30,6 +30,9 @@ pub(super) fn compile(compiled: &Compiled, problems: &mut Problems) -> Vec<Strin
         }
     }
     for (at, group) in (0..).zip(&app.send_groups) {
+        if group.filter.is_none() {
+            problems.0.extend(group.unreadable_filter.clone());
+        }
         let filter = group
             .filter
             .as_ref()
