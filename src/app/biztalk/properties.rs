@@ -173,17 +173,17 @@ impl Properties {
         at: &Origin,
         notes: &mut Notes,
     ) -> Result<(String, Type), String> {
-        let id = match (self.aliases.get(name), self.known.find(name)) {
+        let candidates: Vec<PropertyId> = self.known.candidates(name).collect();
+        let id = match (self.aliases.get(name), &candidates[..]) {
             (Some(&id), _) => id,
-            _ if self.only_resembles(name) => {
+            _ if candidates.is_empty() || self.only_resembles(name) => {
                 return Ok((self.assume_named(name, at, notes), Type::String));
             }
-            (None, Ok(id)) => return Ok((name.to_owned(), self.known[id].kind)),
-            (None, Err(NameError::Ambiguous { candidates, .. })) => self.by_convention(name).ok_or_else(|| {
-                let candidates = listing(candidates);
+            (None, &[id]) => return Ok((name.to_owned(), self.known[id].kind)),
+            (None, _) => self.by_convention(name).ok_or_else(|| {
+                let candidates = listing(candidates.iter().map(|&id| self.known[id].full_name()));
                 format!("`{name}` may be any of {candidates}; import the .btproj that names their schemas")
             })?,
-            (None, Err(_)) => return Ok((self.assume_named(name, at, notes), Type::String)),
         };
         Ok((self.known[id].full_name(), self.known[id].kind))
     }
