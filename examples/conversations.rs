@@ -133,6 +133,7 @@ fn trade(engine: &Engine, numbers: impl Iterator<Item = usize>, mut handle: impl
     worker.expire(now + Duration::from_secs(1), &mut handle);
 }
 
+/// Holds the conversations. It is public so that a test can run it.
 pub fn main() -> Result<(), BoxError> {
     let market = engine(Seller { follows: true })?;
     let receipts = Mutex::new(Vec::new());

@@ -48,3 +48,20 @@ pub use context::{Body, Context, Message, Value};
 pub use engine::Engine;
 pub use error::{Error, ErrorKind};
 pub use router::{Outcome, Published, Router, Worker};
+
+/// Runs the examples in the README and the docs.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../README.md")]
+    struct Readme;
+    #[doc = include_str!("../docs/index.md")]
+    struct Index;
+    #[doc = include_str!("../docs/library.md")]
+    struct Library;
+    #[doc = include_str!("../docs/orchestrations.md")]
+    struct Orchestrations;
+    #[doc = include_str!("../docs/paths.md")]
+    struct Paths;
+    #[doc = include_str!("../docs/sending.md")]
+    struct Sending;
+}

@@ -16,6 +16,10 @@ use super::{Body, Context, ContextError, Schema, Value, system};
 pub struct Message<'a>(Holding<'a>);
 
 #[derive(Clone)]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "a box would allocate for every message"
+)]
 enum Holding<'a> {
     /// Holds only borrows, so making one allocates nothing.
     Lent(Contents<'a>),

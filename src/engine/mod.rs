@@ -117,10 +117,6 @@ impl fmt::Debug for Engine {
 
 /// Something that has happened in an engine.
 #[derive(Clone, Debug)]
-#[expect(
-    clippy::large_enum_variant,
-    reason = "boxing the outcome would allocate for every message"
-)]
 pub enum Event<'a> {
     /// What became of a message that came in or was sent. Its subscribers are the orchestrations
     /// that have taken it, and the ports that the caller is to deliver it to. If no instance waits

@@ -25,8 +25,11 @@ const SHARDS: usize = 64;
 /// A held body up to this size is copied out of its file, which would otherwise have to stay open.
 const SMALL_BODY: u64 = 64 << 10;
 
+/// A shard, and what tells waiting threads that one of its slots is free.
+type Guarded = CachePadded<(Mutex<Shard>, Condvar)>;
+
 pub(super) struct Table {
-    shards: Box<[CachePadded<(Mutex<Shard>, Condvar)>]>,
+    shards: Box<[Guarded]>,
     /// Counts the messages that have been held, which gives them one order.
     arrivals: CachePadded<AtomicU64>,
 }

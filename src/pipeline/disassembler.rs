@@ -415,11 +415,6 @@ impl Disassembler {
         self.reader.error.as_ref()
     }
 
-    /// How many messages have been noted.
-    pub fn messages(&self) -> u64 {
-        self.reader.notes.messages
-    }
-
     /// The type of the input's root, if the scan got that far.
     pub fn root_type(&self) -> Option<TypeId> {
         match self.reader.syntax {

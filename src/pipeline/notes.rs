@@ -134,8 +134,6 @@ pub(crate) struct Notes {
     late: AHashMap<Opened, (Vec<Collected>, String)>,
     /// The page's latest addition and its version, since siblings mostly share one.
     addition: Option<(u64, Span)>,
-    /// How many messages have been noted, failed ones included.
-    pub messages: u64,
 }
 
 impl Notes {
@@ -143,7 +141,7 @@ impl Notes {
     pub(super) fn reset(&mut self) {
         self.turn_page();
         self.late.clear();
-        (self.number, self.messages, self.spill) = (0, 0, None);
+        (self.number, self.spill) = (0, None);
     }
 
     /// Notes the start of an envelope, with the values found so far.
@@ -175,7 +173,6 @@ impl Notes {
     pub(super) fn message(&mut self, place: Place, found: &Collector) {
         let values = self.page.add_values(&found.values, &found.text);
         self.page.notes.push(Note::Message { place, values });
-        self.messages += 1;
     }
 
     /// As [`Notes::message`], for values that were collected on the page, from `start` on.
@@ -183,12 +180,10 @@ impl Notes {
     pub(super) fn message_in_place(&mut self, place: Place, start: usize, found: &Collector) {
         let values = self.page.add_text(start, &found.text);
         self.page.notes.push(Note::Message { place, values });
-        self.messages += 1;
     }
 
     pub(super) fn failed(&mut self, place: Place, error: Error) {
         self.page.notes.push(Note::Failed { place, error });
-        self.messages += 1;
     }
 
     /// Puts `text` on the page, unless this `version` of it is the last one there.

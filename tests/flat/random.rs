@@ -190,8 +190,8 @@ fn case(seed: u64) -> (String, String, Vec<String>) {
         rng: Rng::with_seed(seed),
         names: 0,
     };
-    let root = maker.record(0, "", seed % 3 == 0);
-    let is_one_document = seed % 3 != 0
+    let root = maker.record(0, "", seed.is_multiple_of(3));
+    let is_one_document = !seed.is_multiple_of(3)
         && root
             .xsd
             .lines()
@@ -205,7 +205,7 @@ fn case(seed: u64) -> (String, String, Vec<String>) {
     let (texts, outlines): (Vec<_>, _) = (0..count).map(|_| (root.make)(&mut maker.rng)).unzip();
     (
         schema(
-            if seed % 5 == 0 {
+            if seed.is_multiple_of(5) {
                 "parser_optimization=complexity"
             } else {
                 ""

@@ -58,7 +58,8 @@ fn an_initialising_send_promotes_and_a_following_one_fills_in() {
 
 #[test]
 fn a_mistake_with_a_set_fails_the_step_and_nothing_is_sent() {
-    let cases: [(fn(&Message, &mut Step), &str); 6] = [
+    type Mistake = fn(&Message, &mut Step);
+    let cases: [(Mistake, &str); 6] = [
         (
             |_, step| _ = step.send(&xml(step, "<Out k='b'/>")).following("key"),
             "where Key is 'a', but its message has 'b'",

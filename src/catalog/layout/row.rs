@@ -105,12 +105,12 @@ impl Row {
                 Order::Infix => {}
                 Order::Postfix => return None,
             }
-            let in_lead = lead.split(|&byte| byte == delimiter);
+            let mut in_lead = lead.split(|&byte| byte == delimiter);
             let before = in_lead.clone().count() - 1;
             for (index, column) in columns.iter_mut().enumerate() {
                 column.start = before + index;
             }
-            columns.first_mut()?.extent = in_lead.last()?.len();
+            columns.first_mut()?.extent = in_lead.next_back()?.len();
             let wrap = fields.iter().find_map(|field| field.wrap);
             let ascii = |c: Option<char>| match c {
                 Some(c) => c.is_ascii_punctuation().then_some(Some(c as u8)),

@@ -196,13 +196,13 @@ mod tests {
                 match kernel {
                     Kernel::Portable => verify(&lanes, &columns, &passing),
                     #[cfg(target_arch = "x86_64")]
-                    // SAFETY: the kernel is available.
                     Kernel::Avx2 => {
+                        // SAFETY: the kernel is available.
                         verify(&unsafe { avx2::Tables::new(&lanes) }, &columns, &passing)
                     }
                     #[cfg(target_arch = "x86_64")]
-                    // SAFETY: the kernel is available.
                     Kernel::Avx512 => {
+                        // SAFETY: the kernel is available.
                         verify(unsafe { avx512::Wide::new(&lanes) }, &columns, &passing)
                     }
                 }

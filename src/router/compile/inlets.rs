@@ -19,10 +19,17 @@ pub(crate) struct Inlet {
     pub route_failed: bool,
 }
 
+/// The inlets of one receive port.
+struct Port {
+    name: String,
+    /// The one that stands for the port when no location is named.
+    primary: usize,
+    locations: Vec<(String, usize)>,
+}
+
 pub(crate) struct Inlets {
     pub all: Vec<Inlet>,
-    /// Each port's name, the inlet that stands for it, and its locations' names and inlets.
-    ports: Vec<(String, usize, Vec<(String, usize)>)>,
+    ports: Vec<Port>,
     by_name: AHashMap<String, usize>,
     /// The inlet of [`Inlets::NO_PORT`].
     portless: usize,
@@ -64,7 +71,11 @@ impl Inlets {
                 Some(at) => locations[at].1,
                 None => add(Some(port), None, problems),
             };
-            ports.push((port.name.value.clone(), primary, locations));
+            ports.push(Port {
+                name: port.name.value.clone(),
+                primary,
+                locations,
+            });
         }
         let portless = add(None, None, problems);
         check_duplicate_types(app, catalog, &all, problems);
@@ -75,7 +86,7 @@ impl Inlets {
             .retain(|problem| seen.insert((problem.message.clone(), problem.origin.offset())));
         let by_name = ports
             .iter()
-            .map(|(name, ..)| name.clone())
+            .map(|port| port.name.clone())
             .zip(0..)
             .collect();
         Inlets {
@@ -89,7 +100,9 @@ impl Inlets {
     /// The inlet of a port, or of one of its locations. With no port it is that of the only one.
     #[inline]
     pub fn find(&self, port: Option<&str>, location: Option<&str>) -> Result<usize, Error> {
-        let (_, primary, locations) = match (port, &self.ports[..]) {
+        let Port {
+            primary, locations, ..
+        } = match (port, &self.ports[..]) {
             (None, []) if location.is_none() => return Ok(self.portless),
             (Some(Self::NO_PORT), _) => return Ok(self.portless),
             (None, [only]) => only,
@@ -116,7 +129,7 @@ impl Inlets {
 
     #[cold]
     fn no_port(&self, wanted: Option<&str>) -> Error {
-        let names: Vec<&str> = self.ports.iter().map(|(name, ..)| name.as_str()).collect();
+        let names: Vec<&str> = self.ports.iter().map(|port| port.name.as_str()).collect();
         match wanted {
             Some(wanted) => unknown("port", wanted, names),
             None => Error::new(
