@@ -15,7 +15,7 @@ use super::store::{Delivery, Queue, State, Step, Stored};
 pub(super) use orchestrate::TERMINATE;
 
 /// The weight of the deliveries that one lane holds at a time.
-const WINDOW: u32 = 512;
+const WINDOW: u32 = 1024;
 
 /// How long a lane waits before it asks a failing store again.
 const STORE_PAUSE: Duration = Duration::from_millis(500);

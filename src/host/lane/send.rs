@@ -96,8 +96,8 @@ async fn resume_stopped(lane: &Lane) -> Option<()> {
 async fn many_at_a_time(lane: &Lane, outlet: &Outlet, window: &Arc<Semaphore>) -> Option<()> {
     let shared = Arc::new((lane.clone(), outlet.port.name.value.clone()));
     loop {
-        // Waiting for half the window makes for few, large reads of the store.
-        let room = window.acquire_many(WINDOW / 2 + Stored::MAX_WEIGHT);
+        // Waiting for a quarter of the window makes for few, large reads of the store.
+        let room = window.acquire_many(WINDOW / 4 + Stored::MAX_WEIGHT);
         drop(lane.stop.run_until_cancelled(room).await?);
         let budget = window.available_permits() as u32 - Stored::MAX_WEIGHT;
         let taken = take_in_turn(lane, outlet, budget).await?;
@@ -137,7 +137,7 @@ async fn one_at_a_time(lane: &Lane, outlet: &Outlet) -> Option<()> {
             // The message that was resumed must go before those that were taken with it.
             lane.persist(|| lane.hub.store.release(&lane.queue)).await?;
         }
-        let taken = take_in_turn(lane, outlet, WINDOW / 8).await?;
+        let taken = take_in_turn(lane, outlet, WINDOW / 16).await?;
         for stored in &taken {
             if !(Sending {
                 lane,
