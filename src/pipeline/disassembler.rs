@@ -365,7 +365,7 @@ impl Disassembler {
     /// there may be any.
     #[inline]
     pub fn read_again(&mut self, pipeline: (&Catalog, &Receiver), given: &Source<'_>) -> bool {
-        if !self.finished || !matches!(self.reader.syntax, Syntax::Flat(_)) {
+        if !self.finished || !self.is_flat() {
             return false;
         }
         let source = match (self.decoder.is_rewritten(), self.keep) {
@@ -423,6 +423,12 @@ impl Disassembler {
         }
     }
 
+    /// Whether the input is being read as a flat file.
+    #[inline(always)]
+    pub fn is_flat(&self) -> bool {
+        matches!(self.reader.syntax, Syntax::Flat(_))
+    }
+
     /// The input's own encoding, if it had to be converted.
     #[inline]
     pub fn source_charset(&self) -> Option<&'static str> {
@@ -454,11 +460,7 @@ impl Disassembler {
 
     #[inline]
     fn held(&self) -> Option<(&[u8], u64)> {
-        self.reader
-            .flat
-            .as_ref()
-            .filter(|_| matches!(self.reader.syntax, Syntax::Flat(_)))?
-            .held()
+        self.reader.flat.as_ref().filter(|_| self.is_flat())?.held()
     }
 
     /// The body of a message.

@@ -10,7 +10,7 @@ use super::Compiled;
 use super::outcome::{Failure, Matched, Outcome, Published};
 use crate::Error;
 use crate::context::{Body, Context, Message, Slot, Source};
-use crate::pipeline::{Disassembler, Place, Typing};
+use crate::pipeline::{Disassembler, Place};
 
 /// Messages in a form with no lifetime, so that the memory can be reused.
 #[derive(Debug, Default)]
@@ -79,8 +79,7 @@ impl<'a> Lender<'a> {
     fn undelivered(self, row: &'a Row, given: &Given<'a>) -> Outcome<'a> {
         let mut message = self.published(row, &row.listing, given);
         // What is to be suspended keeps the bytes that it came as, if it is a whole document.
-        let is_document =
-            |place: &Place| place.range.start == 0 && !matches!(place.typing, Typing::Flat(_));
+        let is_document = |place: &Place| place.range.start == 0 && !self.disassembler.is_flat();
         if self.disassembler.source_charset().is_some()
             && row.place.as_ref().is_some_and(is_document)
         {

@@ -8,6 +8,7 @@ mod command;
 mod corpus;
 mod decisions;
 mod delimited;
+mod edges;
 mod load;
 mod memory;
 mod positional;

@@ -223,6 +223,9 @@ impl<'s> Reader<'s> {
             min: min.into(),
             max: max.map_or(u64::MAX, Into::into),
         };
+        if (min, max) == (0, Some(0)) && parent.is_some() {
+            return Ok(());
+        }
         let element = match particle {
             Particle::Element(element) => element,
             Particle::Any(any) => {
@@ -233,20 +236,20 @@ impl<'s> Reader<'s> {
             }
             Particle::Group(group) => {
                 let particles = group.particles()?;
-                if particles.is_empty() {
-                    return Ok(());
-                }
+                let count = particles.len();
                 let kind = if group.compositor() == Compositor::Choice {
                     Kind::Choice
                 } else {
                     Kind::Sequence
                 };
                 let id = self.push(node("", "", occurs, kind), group.origin())?;
-                return self.add_members(
+                self.add_members(
                     particles.into_iter().map(Member::Particle).collect(),
                     id,
                     owner,
-                );
+                )?;
+                self.tidy_group(id, count);
+                return Ok(());
             }
         };
         let (content, origin) = (element.content()?, element.origin());
@@ -301,7 +304,9 @@ impl<'s> Reader<'s> {
         }
         members.extend(content.attributes.into_iter().map(Member::Attribute));
         let mut forms = vec![record];
-        if parent.is_some() && has_widths(&forms[0], &members) {
+        // A repeating delimiter separates records, not the choices that two forms would make of them.
+        let in_run = occurs.repeats() && owner.repeating.is_some();
+        if parent.is_some() && !in_run && has_widths(&forms[0], &members) {
             forms.push(Record {
                 positional: true,
                 order: Order::Infix,
@@ -326,6 +331,20 @@ impl<'s> Reader<'s> {
             self.add_members(members.clone(), id, &record)?;
         }
         Ok(())
+    }
+
+    /// Some of a group's `declared` members may have no text. A choice of one of those is a choice of
+    /// nothing, and a group of nothing else is dropped.
+    fn tidy_group(&mut self, id: NodeId, declared: usize) {
+        let group = &mut self.nodes[id];
+        if matches!(group.kind, Kind::Choice) && group.children.len() < declared {
+            group.occurs.min = 0;
+        }
+        if let (Some(parent), []) = (group.parent, &group.children[..]) {
+            self.nodes[parent].children.pop();
+            self.nodes.truncate(id);
+            self.origins.truncate(id);
+        }
     }
 
     /// Adds `members` in text order. One with no number stays after the one declared before it.

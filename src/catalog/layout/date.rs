@@ -173,11 +173,12 @@ impl DateFormat {
     }
 
     /// Appends `iso` in this format, unless it is no ISO 8601 date or time, or would not read back
-    /// as the same year. The clock is written as it stands, in whatever zone it has.
+    /// with the same year, hour or zone. The clock is written as it stands, in whatever zone it has.
     pub fn write(&self, iso: &str, out: &mut Vec<u8>) -> Option<()> {
         let (when, zone) = parse_iso(iso.trim())?;
         let minutes = zone.map(|zone| zone.seconds() / 60);
         let year = i32::from(when.year());
+        let is_half = |item: &Item| matches!(item, Item::Part(b't', _));
         for (index, &item) in self.items.iter().enumerate() {
             let (letter, count) = match item {
                 Item::Literal(c) => {
@@ -197,6 +198,7 @@ impl DateFormat {
                 (b'd', 3..) => Err(named(&DAYS, when.weekday().to_monday_zero_offset())),
                 (b'd', _) => Ok(when.day().into()),
                 (b'H', _) => Ok(when.hour().into()),
+                (b'h', _) if when.hour() >= 12 && !self.items.iter().any(is_half) => return None,
                 (b'h', _) => Ok(i32::from(when.hour() + 11) % 12 + 1),
                 (b'm', _) => Ok(when.minute().into()),
                 (b's', _) => Ok(when.second().into()),
@@ -307,6 +309,7 @@ fn write_offset(minutes: i32, letter: u8, count: usize, out: &mut Vec<u8>) -> Op
     match count {
         _ if letter == b'K' && minutes == 0 => write!(out, "Z"),
         3 => write!(out, "{sign}{hours:02}:{rest:02}"),
+        _ if rest > 0 => return None,
         _ => write!(out, "{sign}{hours:0count$}"),
     }
     .ok()

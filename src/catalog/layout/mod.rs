@@ -14,6 +14,11 @@ pub(crate) use row::{Column, Row, Shape};
 
 use crate::xml::{Charset, Path, Target};
 
+/// A delimited child that may occur more often than this has no fixed columns to keep.
+const MOST_PLACES: u64 = 1000;
+/// Counts multiply as records nest, so a small schema could ask for endless padding.
+const MOST_FILLING: u64 = 200_000_000;
+
 /// What a schema says of the text as a whole.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Options {
@@ -64,7 +69,7 @@ impl Layout {
     pub const ROOT: NodeId = 0;
 
     /// Compiles `nodes`, of which the first is the root record. The error names a node whose end
-    /// could not be found in text.
+    /// could not be found in text, or that could not be written.
     pub fn new(mut nodes: Vec<Node>, options: Options) -> Result<Layout, (NodeId, String)> {
         tell_line_ends_apart(&mut nodes);
         let mut layout = Layout {
@@ -76,6 +81,7 @@ impl Layout {
             program: Program::default(),
             row: None,
         };
+        layout.filling(Self::ROOT)?;
         layout.separator = layout.find_separator();
         layout.stops = vec![Vec::new(); layout.nodes.len()];
         layout.set_stops(Self::ROOT, Vec::from_iter(layout.separator.clone()))?;
@@ -216,6 +222,54 @@ impl Layout {
         owner.delimiter.is_some() && one_place && !is_line && !node.is_tagged() && !node.is_group()
     }
 
+    /// How many columns are kept for the occurrences of `id`, whether it has them or not.
+    pub fn places(&self, id: NodeId) -> u64 {
+        let owner = self.record(self.owner(id));
+        match self[id].occurs.max {
+            _ if owner.repeating.is_some() && !self[id].is_group() => 1,
+            u64::MAX => 0,
+            max if owner.positional || max <= MOST_PLACES => max,
+            _ => 0,
+        }
+    }
+
+    /// The fewest positions in one occurrence of `id`, which is positional, if it does not end early.
+    pub fn least_width(&self, id: NodeId) -> usize {
+        let widths = self[id].children.iter().map(|&child| {
+            let node = &self[child];
+            let is_column = node.field().is_some() && !node.occurs.repeats();
+            node.occurs.min.max(is_column.into()) as usize * self.least_width(child)
+        });
+        match &self[id].kind {
+            Kind::Field(field) => field.offset + field.width,
+            Kind::Choice => widths.min().unwrap_or(0),
+            _ => widths.sum(),
+        }
+    }
+
+    /// Bounds what is written for an occurrence of `id` that is empty, and for one that is absent.
+    fn filling(&self, id: NodeId) -> Result<(u64, u64), (NodeId, String)> {
+        let node = &self[id];
+        let width = node.field().map_or(0, |field| field.offset + field.width);
+        let (mut empty, mut absent) = (1 + width as u64, 1 + width as u64);
+        for &child in &node.children {
+            let (one_empty, one_absent) = self.filling(child)?;
+            let (least, places) = (self[child].occurs.min.max(1), self.places(child));
+            empty += least * one_empty + places.saturating_sub(least) * one_absent;
+            absent += places * one_absent;
+            if empty > MOST_FILLING {
+                let message = format!(
+                    "even with no values, this would take over {MOST_FILLING} positions to write; \
+                     lower the minOccurs, maxOccurs or widths inside it"
+                );
+                return Err((id, message));
+            }
+        }
+        let keeps_columns = node.is_group() || self.record(self.owner(id)).positional;
+        let keeps_columns = keeps_columns && !node.is_tagged();
+        Ok((empty, if keeps_columns { absent } else { 1 }))
+    }
+
     fn find_separator(&self) -> Option<Delimiter> {
         let root = self.root();
         let delimiter = root.delimiter.as_ref().filter(|_| !root.positional);
@@ -226,7 +280,10 @@ impl Layout {
                 .chain(&record.repeating)
                 .any(Delimiter::breaks_line)
         });
-        let has_segments = self.nodes[1..].iter().any(Node::is_tagged) && !root.positional;
+        // Where the root has nothing of its own to begin with, an inner tag can begin the next document.
+        let has_segments = self.nodes[1..].iter().any(Node::is_tagged)
+            && !root.positional
+            && (delimiter.is_none() || (root.order == Order::Prefix && root.tag.is_empty()));
         match (delimiter, root.order) {
             (Some(_), Order::Postfix) => None,
             (Some(delimiter), Order::Infix) if self.options.split_infix => Some(delimiter.clone()),

@@ -121,6 +121,13 @@ pub(crate) struct Field {
     pub omit_empty: bool,
 }
 
+impl Field {
+    /// Whether trimming could take digits of its date, as the `0` of `09042031`.
+    pub fn pads_date_with_digit(&self) -> bool {
+        self.date.is_some() && self.padding.pad.is_some_and(|pad| pad.is_ascii_digit())
+    }
+}
+
 /// What fills a field that its value does not.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Padding {
@@ -132,6 +139,14 @@ pub(crate) struct Padding {
 }
 
 impl Padding {
+    /// The `length` bytes of `text` that are furthest from its padding.
+    pub fn keep(self, text: &[u8], length: usize) -> &[u8] {
+        match self.right_justified {
+            true => &text[text.len() - length..],
+            false => &text[..length],
+        }
+    }
+
     /// `text` without its padding.
     #[inline(always)]
     pub fn trim(self, text: &[u8]) -> &[u8] {

@@ -74,6 +74,9 @@ impl Row {
                 .filter(|_| layout[id].occurs.max == Occurs::ONCE.max)
         };
         let fields: Vec<_> = ids.iter().map(single).collect::<Option<_>>()?;
+        if fields.iter().any(|field| field.pads_date_with_digit()) {
+            return None;
+        }
         let mut columns = Vec::from_iter(ids.iter().zip(&fields).map(|(&id, field)| Column {
             field: id,
             start: 0,

@@ -27,6 +27,8 @@ pub(super) struct Grammar {
     /// Whether what follows a document can outrank a further record of it.
     pub outranks: bool,
     pub skips_blanks: bool,
+    /// Whether a tab separates the fields of a document.
+    pub tabs_delimit: bool,
     pub restart: Restart,
     /// How the document's row is read with vectors, if it can be.
     pub rows: Option<RowPlan>,
@@ -108,6 +110,11 @@ impl Grammar {
                     .any(|layout| layout.program.tag_first),
             trailer_first,
             skips_blanks: !document.can_be_blank(Layout::ROOT),
+            tabs_delimit: document
+                .nodes
+                .iter()
+                .filter_map(|node| node.record()?.delimiter.as_ref())
+                .any(|delimiter| delimiter.text.contains('\t')),
             restart: restart(&document),
             rows,
             header,

@@ -8,7 +8,7 @@ use ahash::AHashSet;
 
 use super::grammar::{Grammar, Part};
 use super::text::{Halt, LOOK_AHEAD, Miss, Raw, Text, Why, miss};
-use crate::catalog::layout::{Branch, Layout, NodeId, Op, Order, Shape};
+use crate::catalog::layout::{Branch, Layout, NodeId, Op, Order};
 
 /// The most steps in one trial.
 const FUEL: usize = 4 << 20;
@@ -303,15 +303,16 @@ impl<'a> Machine<'a> {
             return Ok(at);
         }
         // Records of fixed width may follow each other directly, but a line that is too long is not two.
-        let width = match layout.row.as_ref().map(|row| &row.shape) {
-            _ if !layout.root().positional => return surplus,
-            Some(&Shape::Positional { width }) if !layout.options.by_byte => width,
-            _ => 0,
-        };
-        for ahead in (at..at + width).take_while(|&ahead| ahead <= text.bytes.len()) {
-            if text.line_end(ahead)?.is_some() {
-                return surplus;
-            }
+        if !layout.root().positional {
+            return surplus;
+        }
+        let (width, stops) = (
+            layout.least_width(Layout::ROOT),
+            &layout.stops[Layout::ROOT],
+        );
+        let (end, left) = text.advance(at, width.min(LOOK_AHEAD), layout, stops, &mut false)?;
+        if left > 0 && text.line_end(end)?.is_some() {
+            return surplus;
         }
         Ok(at)
     }

@@ -149,6 +149,7 @@ impl Parser {
             base: core.base,
             last,
             exact: grammar.exact,
+            tabs_delimit: grammar.tabs_delimit,
             limit,
             charset,
             blanks: Cell::default(),
@@ -575,6 +576,15 @@ impl Core {
             _ if legal < value.len() => {
                 at += if raw.encoded { 0 } else { legal };
                 Err(report::illegal(layout, id, &value[legal..]))
+            }
+            Some(date)
+                if field.pads_date_with_digit()
+                    && (value.len()..=bytes.len()).rev().any(|length| {
+                        date.read(field.padding.keep(bytes, length), &mut self.dated)
+                            .is_some()
+                    }) =>
+            {
+                sink.field(id, &self.dated, None)
             }
             _ if value.is_empty() && field.omit_empty => Ok(()),
             Some(date) if !value.is_empty() => match date.read(value.trim_ascii(), &mut self.dated)

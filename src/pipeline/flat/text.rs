@@ -71,6 +71,8 @@ pub(super) struct Text<'a> {
     pub last: bool,
     /// Whether the input is one document and no more, so that blank lines at its end are its own.
     pub exact: bool,
+    /// Whether tabs are delimiters, so that a line of them is a record and not blank.
+    pub tabs_delimit: bool,
     /// The most bytes in a field.
     pub limit: usize,
     /// The encoding that the file came in.
@@ -157,6 +159,7 @@ impl Text<'_> {
     /// Whether nothing but blank lines is left.
     #[inline]
     pub fn is_over(&self, at: usize) -> Result<bool, Halt> {
+        let is_blank = |byte| is_blank(byte) && !(byte == b'\t' && self.tabs_delimit);
         match self.byte(at)? {
             None => Ok(true),
             Some(byte) if self.exact || !is_blank(byte) => Ok(false),
@@ -385,7 +388,7 @@ impl Text<'_> {
 
     /// Moves over up to `count` positions, and says how many were left.
     #[inline]
-    fn advance(
+    pub fn advance(
         &self,
         mut at: usize,
         mut count: usize,

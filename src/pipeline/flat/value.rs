@@ -17,10 +17,10 @@ pub(super) struct Form<'a> {
 }
 
 impl Form<'_> {
-    /// How many positions `c` takes.
+    /// How many positions `c` takes. One that the character set lacks is refused when it is encoded.
     pub fn positions(self, c: char) -> usize {
         if self.layout.options.by_byte {
-            self.charset.width(c)
+            self.charset.width(c).max(1)
         } else {
             1
         }
@@ -65,6 +65,23 @@ impl Form<'_> {
             field.padding.pad.unwrap_or(' '),
             field.width.saturating_sub(length),
         );
+        if field.wrap.is_none() {
+            if padding > 0
+                && let Some(delimiter) = self.clash(id, pad.encode_utf8(&mut [0; 4]))
+            {
+                let why = format!(
+                    "would be padded with {}; give the field another `pad_char`",
+                    report::delimiter(delimiter)
+                );
+                return Err(refuse(ErrorKind::BadValue, why));
+            }
+            // An escape covers a whole CR LF.
+            let is_feed = |stop: &Delimiter| stop.text.starts_with('\n');
+            if value.ends_with('\r') && layout.stops[id].iter().any(is_feed) {
+                let why = "ends in a CR, which would join the line end after it; give the field a `wrap_char`";
+                return Err(refuse(ErrorKind::BadValue, why.into()));
+            }
+        }
         self.fill(' ', field.offset, out);
         out.extend(field.wrap);
         self.fill(

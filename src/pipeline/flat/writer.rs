@@ -9,8 +9,6 @@ use crate::{Error, ErrorKind};
 
 /// Text is passed on once this much has gathered.
 const PIECE: usize = 32 << 10;
-/// A delimited child that may occur more often than this has no fixed columns to keep.
-const MOST_PLACES: u64 = 1000;
 
 /// The text of one document. Its members must be given in the order of the text, except those that are held.
 pub(super) struct Writer<'a> {
@@ -397,12 +395,7 @@ impl<'a> Writer<'a> {
                 }
             }
         }
-        let places = match node.occurs.max {
-            _ if record.repeating.is_some() && !node.is_group() => 1,
-            max if record.positional || max <= MOST_PLACES => max.min(MOST_PLACES * MOST_PLACES),
-            _ => 0,
-        };
-        (self.counts[id]..places).try_for_each(|_| self.keep_place(id))
+        (self.counts[id]..layout.places(id)).try_for_each(|_| self.keep_place(id))
     }
 
     /// Writes what keeps later children in their columns, in place of an occurrence of `id`.
@@ -410,16 +403,9 @@ impl<'a> Writer<'a> {
         let (layout, record) = (self.form.layout, self.record());
         let node = &layout[id];
         let each = |writer: &mut Self, children: &[NodeId]| {
-            let places = |id: NodeId| {
-                if layout[id].occurs.max <= MOST_PLACES {
-                    layout[id].occurs.max
-                } else {
-                    0
-                }
-            };
             children
                 .iter()
-                .try_for_each(|&id| (0..places(id)).try_for_each(|_| writer.keep_place(id)))
+                .try_for_each(|&id| (0..layout.places(id)).try_for_each(|_| writer.keep_place(id)))
         };
         match &node.kind {
             _ if node.is_tagged() => Ok(()),
@@ -460,7 +446,7 @@ pub(super) fn write_encoded(
     let mut bytes = Vec::with_capacity(text.len());
     match text.chars().find(|&c| !charset.encode(c, &mut bytes)) {
         Some(c) => Err(io::Error::other(format!(
-            "the schema has {c:?} in a tag or delimiter, which {charset} lacks"
+            "the schema has {c:?} in a tag, a delimiter or padding, which {charset} lacks"
         ))),
         None => out.write_all(&bytes),
     }
