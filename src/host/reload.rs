@@ -42,6 +42,11 @@ pub(super) async fn watch(supervisor: Arc<Supervisor>, Watched(path, mut loaded)
         loaded.clone_from(&seen);
         let own = path.clone();
         let result = match blocking(move || App::load(own)).await {
+            // A failed save often leaves an empty file, which is a valid app.
+            Ok(app) if app.receive_ports.is_empty() && app.send_ports.is_empty() => {
+                supervisor.hub.metrics.count_reload("refused");
+                Err(std::io::Error::other("it has no ports").into())
+            }
             Ok(app) => supervisor.reload(app).await,
             Err(error) => {
                 supervisor.hub.metrics.count_reload("refused");

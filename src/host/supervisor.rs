@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 
+use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -14,6 +15,7 @@ use tokio_util::task::TaskTracker;
 use tracing::{info, warn};
 
 use super::builder::Extensions;
+use super::file::{self, Post};
 use super::http::Servers;
 use super::hub::Hub;
 use super::lane::Lane;
@@ -42,6 +44,8 @@ struct Running {
     /// The latest task for each job, and whether it belongs to the current app.
     jobs: AHashMap<Job, (JoinHandle<()>, bool)>,
     servers: Servers,
+    /// By port, location and folder.
+    posts: AHashMap<(String, String, PathBuf), Arc<Post>>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -166,6 +170,7 @@ impl Supervisor {
             .iter()
             .for_each(|queue| self.start_lane(running, queue));
 
+        let mut posts = std::mem::take(&mut running.posts);
         for location in &setup.locations {
             let inbox = Inbox::new(Arc::clone(&self.hub), &location.port, Some(&location.name));
             let job = Job::Location(location.port.clone(), location.name.clone());
@@ -175,7 +180,15 @@ impl Supervisor {
             );
             match location.source.clone() {
                 Source::Folder(folder) => {
-                    self.start_job(running, job, folder.watch(inbox, what, stop))
+                    warn_of_loops(&setup, folder.folder());
+                    let key = (
+                        location.port.clone(),
+                        location.name.clone(),
+                        folder.folder().into(),
+                    );
+                    let post = posts.remove(&key).unwrap_or_default();
+                    running.posts.insert(key, Arc::clone(&post));
+                    self.start_job(running, job, folder.watch(inbox, post, what, stop));
                 }
                 Source::Other(transport, address) => self.start_job(running, job, async move {
                     stop.run_until_cancelled(listen(&*transport, &address, &inbox, &what))
@@ -183,6 +196,11 @@ impl Supervisor {
                 }),
             }
         }
+        *super::lock(&self.hub.lookouts) = running
+            .posts
+            .values()
+            .map(|post| Arc::downgrade(&post.lookout))
+            .collect();
         Ok(())
     }
 
@@ -223,6 +241,22 @@ impl Supervisor {
     fn spawn_until_stop(&self, work: impl Future<Output = ()> + Send + 'static) {
         self.tasks
             .spawn(self.hub.stopping.clone().run_until_cancelled_owned(work));
+    }
+}
+
+fn warn_of_loops(setup: &Setup, folder: &std::path::Path) {
+    for outlet in setup.outlets.values() {
+        if outlet
+            .ways
+            .iter()
+            .any(|way| way.is_file && file::leads_into(&setup.app.folder, &way.address, folder))
+        {
+            warn!(
+                port = *outlet.port.name,
+                ?folder,
+                "writes where a receive port reads; unless its filter tells such files apart, they go round for ever"
+            );
+        }
     }
 }
 

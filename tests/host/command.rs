@@ -83,8 +83,10 @@ fn an_operator_mends_what_a_run_suspended(site: Site) {
 fn a_running_host_follows_its_app_file_and_its_operator(site: Site) {
     site.write_app(&app("Id == 1"));
     let mut host = Process::start(&site);
+    site.put("sortyard.toml", "");
+    eventually(|| host.log().contains("no ports"));
     site.write_app("[[send");
-    eventually(|| host.log().contains("the old one stays"));
+    eventually(|| host.log().matches("the old one stays").count() == 2);
     site.put(
         "in/a.xml",
         format!("<Batch>{}{}</Batch>", order(1), order(2)),

@@ -22,7 +22,7 @@ fn nothing_is_lost_or_doubled_by_a_few_crashes(site: Site) {
 }
 
 #[test]
-#[ignore = "takes a minute"]
+#[ignore = "takes a minute or two"]
 fn ten_thousand_messages_survive_a_hundred_crashes() {
     crash(&Site::sqlite(), 10_000, 100);
 }

@@ -70,7 +70,10 @@ fn a_dead_destination_delays_no_other(site: Site) {
 fn an_ordered_port_keeps_order_through_retries_and_large_batches(site: Site) {
     let tries = AtomicU32::new(0);
     site.sink.fail(move |_| {
-        (tries.fetch_add(1, Ordering::Relaxed) % 7 == 0).then(|| SendError::passing("later"))
+        tries
+            .fetch_add(1, Ordering::Relaxed)
+            .is_multiple_of(7)
+            .then(|| SendError::passing("later"))
     });
     let host = site.start(&app(
         "{ name = 'out', filter = 'Id < 20 or Id > 1190', to = 'test:out', ordered = true, retry_interval = '5ms' },

@@ -16,6 +16,8 @@ on_each_store!(
     a_value_cannot_lead_out_of_the_folder,
     an_unwritable_folder_is_tried_until_it_is_mended,
     addresses_that_cannot_work_are_refused_at_the_start,
+    nothing_is_lost_when_a_reader_moves_the_whole_folder,
+    links_in_two_folders_are_two_messages,
 );
 
 fn app(receive: &str, send: &str) -> String {
@@ -82,10 +84,11 @@ fn only_finished_plain_files_that_fit_the_mask_are_taken(site: Site) {
 
 fn a_half_written_file_is_routed_once_and_whole(site: Site) {
     // Any bytes are a message here, so only the writer's behaviour can tell.
-    let host = site.start(&app(
+    let text = app(
         "from = 'file:in/*', pipeline = 'pass-through'",
         "to = 'test:out'",
-    ));
+    );
+    let mut host = site.start(&text);
     let mut open = File::create(site.path("in/open")).unwrap();
     open.write_all(b"one ").unwrap();
     fs::write(site.path("in/reopened"), "three ").unwrap();
@@ -98,7 +101,8 @@ fn a_half_written_file_is_routed_once_and_whole(site: Site) {
         .unwrap();
     if cfg!(target_os = "linux") {
         eventually(|| !site.sink.tries().is_empty());
-        pause(200);
+        host.reload(site.app(&text));
+        pause(1300);
     }
     open.write_all(b"two").unwrap();
     drop(open);
@@ -175,6 +179,44 @@ fn copy_modes_append_and_overwrite_in_order(site: Site) {
         site.files("out"),
         [("all.log".into(), all), ("last.xml".into(), order(19))].into()
     );
+}
+
+fn nothing_is_lost_when_a_reader_moves_the_whole_folder(site: Site) {
+    let host = site.start(&app(
+        "",
+        "to = 'file:out', retries = 1000, retry_interval = '10ms'",
+    ));
+    host.publish(format!(
+        "<Batch>{}</Batch>",
+        (0..200).map(order).collect::<String>()
+    ));
+    for round in 0..10 {
+        pause(10);
+        let _ = fs::rename(site.path("out"), site.path(&format!("old{round}")));
+    }
+    assert!(host.suspended().is_empty());
+    let folders = (0..10)
+        .map(|round| format!("old{round}"))
+        .chain(["out".into()]);
+    let sent = folders
+        .flat_map(|it| site.files(&it))
+        .filter(|(name, _)| name.ends_with(".xml"));
+    assert_eq!(
+        sorted(sent.map(|(_, text)| text)),
+        sorted((0..200).map(order))
+    );
+}
+
+fn links_in_two_folders_are_two_messages(site: Site) {
+    site.put("a/1.xml", order(1));
+    fs::create_dir(site.path("b")).unwrap();
+    fs::hard_link(site.path("a/1.xml"), site.path("b/1.xml")).unwrap();
+    site.start(&app(
+        "from = { a = 'file:a/', b = 'file:b/' }, settle = '20ms'",
+        "to = 'test:out'",
+    ))
+    .idle();
+    assert_eq!(site.sink.arrived("out"), [1, 1].map(order));
 }
 
 fn a_value_cannot_lead_out_of_the_folder(site: Site) {

@@ -18,6 +18,7 @@ on_each_store!(
     a_failed_step_is_resumed_or_ends_its_instance,
     a_failed_time_out_can_be_resumed,
     a_loop_that_multiplies_is_stopped,
+    a_convoy_gathers_many_large_messages,
 );
 
 const PORTS: &str = r#"
@@ -111,6 +112,18 @@ fn a_message_can_be_held_by_two_convoys(site: Site) {
             .iter()
             .all(|it| it.legs[0].state == State::Delivered)
     );
+}
+
+fn a_convoy_gathers_many_large_messages(site: Site) {
+    let host = site.start(&format!(
+        "{PORTS}{}",
+        CONVOY.replace("count = 2", "count = 37")
+    ));
+    let large = |n: usize| format!("<Payment for='1'>{}</Payment>", "x".repeat(270_000 + n));
+    let all: Vec<_> = [order(1)].into_iter().chain((0..36).map(large)).collect();
+    all.iter().for_each(|body| drop(host.publish(body)));
+    host.idle();
+    assert!(site.sink.arrived("out") == [format!("<Pair id=\"1\">{}</Pair>", all.concat())]);
 }
 
 /// Counts an order's payments until a time-out, and then tells how many there were.

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 pub(super) use receive::DropFolder;
 pub(super) use send::FileSender;
-pub(super) use watch::Lookout;
+pub(super) use watch::{Lookout, Post};
 
 /// Makes the folder's list of names durable, as `sync_all` does a file's bytes.
 pub(super) fn sync_folder(folder: &Path) -> io::Result<()> {
@@ -50,6 +50,12 @@ fn locate(base: &Path, address: &str) -> Result<(PathBuf, Option<String>), Strin
         }
         _ => Ok((whole, None)),
     }
+}
+
+/// Whether files that are sent to `address` land in `folder`.
+pub(super) fn leads_into(base: &Path, address: &str, folder: &Path) -> bool {
+    locate(base, address)
+        .is_ok_and(|(own, name)| own == folder || name.is_some_and(|it| own.join(it) == folder))
 }
 
 /// Puts the path in an error, which otherwise names none.

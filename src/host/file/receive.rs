@@ -14,11 +14,11 @@ use ahash::AHashMap;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use tokio_util::sync::CancellationToken;
-use tracing::{debug, info, warn};
+use tracing::{info, warn};
 use uuid::Uuid;
 use wildmatch::WildMatch;
 
-use super::watch::{Lookout, Sign};
+use super::watch::{Lookout, Post, Sign};
 use super::{at, locate, sync_folder};
 use crate::app::Intake;
 use crate::context::{Role, system};
@@ -109,24 +109,23 @@ impl DropFolder {
         })
     }
 
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     /// Takes files until `stop`. `what` names the location in reports.
     pub fn watch(
         self,
         inbox: Inbox,
+        post: Arc<Post>,
         what: String,
         stop: CancellationToken,
     ) -> impl Future<Output = ()> {
-        let (hub, lookout) = (Arc::clone(inbox.hub()), Arc::<Lookout>::default());
-        // Both are done at once, so that a host which has started has its folders and is not idle.
+        let (hub, lookout) = (Arc::clone(inbox.hub()), Arc::clone(&post.lookout));
+        // Both are done at once, so that a host which has started misses no writer.
         let _ = fs::create_dir_all(&self.folder);
-        let mut lookouts = lock(&hub.lookouts);
-        lookouts.retain(|other| other.strong_count() > 0);
-        lookouts.push(Arc::downgrade(&lookout));
-        drop(lookouts);
-        let mut watcher = lookout
-            .watch(&self.folder)
-            .inspect_err(|error| debug!(%error, "the folder is only polled"))
-            .ok();
+
+        post.keep_watching(&self.folder);
         info!(port = inbox.port(), at = %self.folder.join(&self.mask).display(), "watching");
 
         let mut collector = Collector {
@@ -151,9 +150,8 @@ impl DropFolder {
                 hub.report(&what, result.as_ref().err());
                 match &result {
                     // The folder may be a new one by the time that it can be read.
-                    Err(_) => watcher = None,
-                    Ok(_) if watcher.is_none() => watcher = lookout.watch(&self.folder).ok(),
-                    Ok(_) => {}
+                    Err(_) => post.stop_watching(),
+                    Ok(_) => post.keep_watching(&self.folder),
                 }
                 let next = result.unwrap_or(None);
                 *lock(&lookout.listed) = Some((began, next.is_none()));
@@ -188,20 +186,31 @@ impl Version {
         }
     }
 
+    /// The whole path is part of it, since links in two folders are two inputs.
     fn receipt_key(&self, path: &Path) -> Uuid {
-        let nanoseconds = |time: Option<SystemTime>| {
-            let since = time.and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok());
-            since.unwrap_or_default().as_nanos().to_le_bytes()
-        };
         derive_id(&[
             b"file",
-            path.file_name().unwrap_or_default().as_encoded_bytes(),
+            path.as_os_str().as_encoded_bytes(),
             &nanoseconds(self.modified),
             &nanoseconds(self.created),
             &self.length.to_le_bytes(),
             &self.inode.to_le_bytes(),
         ])
     }
+}
+
+/// What stays the same for as long as a folder exists.
+pub(super) fn identify(folder: &Path) -> io::Result<Uuid> {
+    let metadata = folder.metadata().map_err(at(folder))?;
+    Ok(derive_id(&[
+        &Version::of(&metadata).inode.to_le_bytes(),
+        &nanoseconds(metadata.created().ok()),
+    ]))
+}
+
+fn nanoseconds(time: Option<SystemTime>) -> [u8; 16] {
+    let since = time.and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok());
+    since.unwrap_or_default().as_nanos().to_le_bytes()
 }
 
 impl Collector {
@@ -381,10 +390,12 @@ impl Collector {
             );
         }
         let input = Input::new(spool::read(file)?).context(context);
-        match self
-            .inbox
-            .prepare(&if is_sure { input.suspend_bad() } else { input })
-        {
+        let prepared = match (!is_sure).then(|| self.inbox.prepare(&input)) {
+            // No more bytes would change its type.
+            Some(Err(Refusal::Bad(error))) if error.kind() == crate::ErrorKind::UnknownType => None,
+            tried => tried,
+        };
+        match prepared.unwrap_or_else(|| self.inbox.prepare(&input.suspend_bad())) {
             _ if !is_unchanged() => Ok(None),
             Err(Refusal::Bad(_)) if !is_sure => {
                 self.set(name, Standing::Doubted);

@@ -12,7 +12,9 @@ use async_trait::async_trait;
 use jiff::ZonedDateTime;
 use serde::{Deserialize, Serialize};
 use tempfile::TempPath;
+use uuid::Uuid;
 
+use super::receive::identify;
 use super::{at, locate, name, sync_folder};
 use crate::Body;
 use crate::app::CopyMode;
@@ -32,6 +34,8 @@ enum Checkpoint {
         from: PathBuf,
         to: PathBuf,
         overwrite: bool,
+        /// Tells the folder from one that has taken its place.
+        folder: Uuid,
     },
     Append {
         to: PathBuf,
@@ -50,7 +54,7 @@ impl Transport for FileSender {
     async fn send(&self, outgoing: &Outgoing<'_>) -> Result<Option<Response>, SendError> {
         let last = serde_json::from_str(&outgoing.last_checkpoint()).ok();
         if let Some(rename @ Checkpoint::Rename { .. }) = &last
-            && finish(outgoing, rename.clone()).await?
+            && finish(outgoing, rename.clone(), true).await?
         {
             return Ok(None);
         }
@@ -62,19 +66,27 @@ impl Transport for FileSender {
         let (body, mode) = (outgoing.body().clone(), outgoing.destination().copy_mode);
         // The store's number keeps apart two copies that have one id, as a failed message's may.
         let hidden = format!(".{}-{}.tmp", outgoing.key(), outgoing.stored.key);
-        let (to, from) = blocking(move || {
-            let (folder, pattern) = locate(&base, &address).map_err(SendError::permanent)?;
+        let (to, from, folder) = blocking(move || {
+            let (folder, pattern) = match locate(&base, &address).map_err(SendError::permanent)? {
+                // One fixed name can take only one new file, so a bare word means a folder.
+                (folder, Some(name))
+                    if mode == CopyMode::CreateNew && !name.contains(['.', '%']) =>
+                {
+                    (folder.join(name), None)
+                }
+                located => located,
+            };
             let to = folder.join(name::expand(
                 pattern.as_deref().unwrap_or("%MessageID%.xml"),
                 &message,
                 &ZonedDateTime::now(),
             ));
             make_folder(&folder).map_err(at(&folder))?;
-            let from = folder.join(hidden);
+            let (from, identity) = (folder.join(hidden), identify(&folder)?);
             if mode != CopyMode::Append {
                 write_hidden(&from, &body).map_err(at(&folder))?;
             }
-            Ok::<_, SendError>((to, from))
+            Ok::<_, SendError>((to, from, identity))
         })
         .await?;
 
@@ -86,12 +98,13 @@ impl Transport for FileSender {
             from,
             to,
             overwrite: mode == CopyMode::Overwrite,
+            folder,
         };
         store(outgoing, &rename).await?;
-        match finish(outgoing, rename).await? {
+        match finish(outgoing, rename, false).await? {
             true => Ok(None),
             false => Err(SendError::passing(
-                "the folder was removed while the message was written",
+                "the hidden file or its folder was taken away before the rename",
             )),
         }
     }
@@ -135,12 +148,18 @@ fn write_hidden(path: &Path, body: &Body<'_>) -> io::Result<()> {
     durable.inspect_err(|_| drop(fs::remove_file(path)))
 }
 
-/// Does the rename unless it is done. `false` means that the folder is gone, and the message with it.
-async fn finish(outgoing: &Outgoing<'_>, rename: Checkpoint) -> io::Result<bool> {
+/// Does the rename, unless an earlier try `may_be_done` and is. `false` means that the hidden file
+/// has gone some other way.
+async fn finish(
+    outgoing: &Outgoing<'_>,
+    rename: Checkpoint,
+    may_be_done: bool,
+) -> io::Result<bool> {
     let Checkpoint::Rename {
         from,
         to,
         overwrite,
+        folder: identity,
     } = rename
     else {
         return Ok(false);
@@ -157,8 +176,13 @@ async fn finish(outgoing: &Outgoing<'_>, rename: Checkpoint) -> io::Result<bool>
         };
         let refusal = match moved.map_err(|failure| failure.error) {
             Ok(()) => None,
-            Err(_) if !from.try_exists()? && !folder.try_exists()? => return Ok(Ok(false)),
-            Err(_) if !from.try_exists()? => None,
+            Err(_) if !from.try_exists()? => {
+                match may_be_done && identify(folder).is_ok_and(|it| it == identity) {
+                    true => None,
+                    false => return Ok(Ok(false)),
+                }
+            }
+
             // Some file systems rename by linking and then unlinking, and a crash came between.
             Err(_) if is_linked_twice(&from) => fs::remove_file(&from).map(|()| None)?,
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Some(io::Error::other(
@@ -168,7 +192,11 @@ async fn finish(outgoing: &Outgoing<'_>, rename: Checkpoint) -> io::Result<bool>
         };
         match refusal {
             Some(error) => Ok(Err(at(&to)(error))),
-            None => sync_folder(folder).map(|()| Ok(true)),
+            // A reader may have moved the whole folder by now.
+            None => match sync_folder(folder) {
+                Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
+                _ => Ok(Ok(true)),
+            },
         }
     })
     .await?;

@@ -33,6 +33,29 @@ pub(in crate::host) struct Lookout {
     pub(super) listed: Mutex<Option<(Instant, bool)>>,
 }
 
+/// A folder's watcher and what it has seen. It outlives a reload, so open writers are not forgotten.
+#[derive(Default)]
+pub(in crate::host) struct Post {
+    pub lookout: Arc<Lookout>,
+    watcher: Mutex<Option<RecommendedWatcher>>,
+}
+
+impl Post {
+    pub(super) fn keep_watching(&self, folder: &Path) {
+        let mut watcher = lock(&self.watcher);
+        if watcher.is_none() {
+            let started = self.lookout.watch(folder);
+            *watcher = started
+                .inspect_err(|error| tracing::debug!(%error, "the folder is only polled"))
+                .ok();
+        }
+    }
+
+    pub(super) fn stop_watching(&self) {
+        *lock(&self.watcher) = None;
+    }
+}
+
 impl Lookout {
     /// Has the folder listed soon.
     pub fn ask(&self) {
@@ -51,7 +74,7 @@ impl Lookout {
     }
 
     /// Starts a watcher, which works until it is dropped.
-    pub(super) fn watch(self: &Arc<Self>, folder: &Path) -> notify::Result<RecommendedWatcher> {
+    fn watch(self: &Arc<Self>, folder: &Path) -> notify::Result<RecommendedWatcher> {
         let lookout = Arc::clone(self);
         let config =
             Config::default().with_event_kinds(EventKindMask::CORE | EventKindMask::ACCESS_CLOSE);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use hyper::Uri;
 use hyper::header::HeaderValue;
 use rustls::ServerConfig;
+use tokio::sync::Semaphore;
 use uuid::Uuid;
 
 use super::{parse_url, port_of, tls};
@@ -34,6 +35,8 @@ pub(super) struct Door {
     pub location: String,
     pub two_way: bool,
     pub intake: Intake,
+    /// Requests beyond these are answered 503. Each location has its own, so none can crowd out another.
+    pub requests: Semaphore,
     /// A digest of the bearer token. Comparing digests takes as long whatever the guess's length.
     pub token: Option<Uuid>,
 }
@@ -93,6 +96,7 @@ impl Endpoint {
             location: location.name.clone(),
             two_way: port.two_way,
             intake: intake.clone(),
+            requests: Semaphore::new(512),
             token,
         };
         let paths = vec![(normal_path(path), Service::Port(Arc::new(door)))];

@@ -9,7 +9,6 @@ use hyper::header::{self, HeaderMap, HeaderValue};
 use hyper::{Method, Request, Response, StatusCode};
 use serde_json::json;
 use subtle::ConstantTimeEq;
-use tokio::sync::Semaphore;
 
 use super::endpoint::Door;
 use super::server::text;
@@ -24,13 +23,8 @@ const SLOWEST: u64 = 1024;
 
 type Answer = Response<Payload>;
 
-pub(super) async fn answer(
-    door: &Door,
-    inbox: &Inbox,
-    requests: &Semaphore,
-    request: Request<Incoming>,
-) -> Answer {
-    let answer = take(door, inbox, requests, request).await;
+pub(super) async fn answer(door: &Door, inbox: &Inbox, request: Request<Incoming>) -> Answer {
+    let answer = take(door, inbox, request).await;
     answer.unwrap_or_else(|refusal| {
         inbox
             .hub()
@@ -43,14 +37,14 @@ pub(super) async fn answer(
 async fn take(
     door: &Door,
     inbox: &Inbox,
-    requests: &Semaphore,
+
     request: Request<Incoming>,
 ) -> Result<Answer, Box<Answer>> {
     let (head, body) = request.into_parts();
     if let Some(refusal) = objection(door, &head.method, &head.headers) {
         return Err(refusal.into());
     }
-    let _turn = requests.try_acquire().map_err(|_| Refusal::Busy)?;
+    let _turn = door.requests.try_acquire().map_err(|_| Refusal::Busy)?;
     inbox.admit().await?;
     let mut input = Input::new(read(door, body).await?).context(context(inbox, &head.headers));
     if let Some(key) = head

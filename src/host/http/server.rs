@@ -32,9 +32,6 @@ use crate::host::{Inbox, lock};
 /// Connections beyond these wait in the system's queue.
 const CONNECTIONS: usize = 4096;
 
-/// Requests beyond these, on one socket, are answered 503.
-const REQUESTS: usize = 512;
-
 /// How long the rest of a refused request is read and thrown away.
 const LINGER: Duration = Duration::from_secs(5);
 
@@ -46,7 +43,7 @@ struct Server {
     hub: Arc<Hub>,
     bound: SocketAddr,
     routes: Mutex<Arc<Routes>>,
-    requests: Semaphore,
+
     stop: CancellationToken,
 }
 
@@ -92,7 +89,7 @@ impl Servers {
                     hub: Arc::clone(hub),
                     bound: socket.local_addr().unwrap_or(endpoint.socket),
                     routes: Mutex::new(routes),
-                    requests: Semaphore::new(REQUESTS),
+
                     stop: hub.stopping.child_token(),
                 });
                 tasks.spawn(Arc::clone(&server).accept(socket, tasks.clone()));
@@ -260,9 +257,7 @@ impl Server {
         // A connection from before a reload may not have the TLS that its socket now needs.
         let found = with_query.or_else(|| routes.paths.get(&normal_path(url.path())));
         match found.filter(|_| is_tls == routes.tls.is_some()) {
-            Some((Service::Port(door), Some(inbox))) => {
-                receive::answer(door, inbox, &self.requests, request).await
-            }
+            Some((Service::Port(door), Some(inbox))) => receive::answer(door, inbox, request).await,
             Some((Service::Metrics, _)) => {
                 let (setup, depths) = (self.hub.setup(), self.hub.store.depths());
                 let figures = self

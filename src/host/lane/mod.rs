@@ -108,10 +108,10 @@ impl Lane {
         match self
             .hub
             .caller(message.context())
-            .map(|caller| caller.send(Ok(message)))
+            .is_some_and(|caller| caller.send(Ok(message)).is_ok())
         {
-            Some(Ok(())) => stored.delivery.to(State::Delivered, "the caller"),
-            _ => Delivery {
+            true => stored.delivery.to(State::Delivered, "the caller"),
+            false => Delivery {
                 resumable: false,
                 ..stored
                     .delivery

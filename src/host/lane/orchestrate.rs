@@ -4,11 +4,13 @@
 //! second messages of a convoy cannot race. Each round of steps is one commit.
 
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
 use ahash::{AHashMap, AHashSet};
 use jiff::Timestamp;
 use tokio::runtime::Handle;
+use tokio::task::JoinSet;
 use uuid::Uuid;
 
 use super::{Lane, STORE_PAUSE, WINDOW};
@@ -28,10 +30,10 @@ pub(in crate::host) const TERMINATE: u64 = 1;
 
 /// The hop limit ends a chain, but a loop that multiplies would fill the disk first. It shows as a
 /// message that follows from this many forks...
-const LOOP_FORKS: u32 = 12;
+pub(super) const LOOP_FORKS: u32 = 12;
 
 /// ...once this many wait for the orchestrations, and from then on until none does.
-const LOOP_BACKLOG: u64 = 4000;
+pub(super) const LOOP_BACKLOG: u64 = 4000;
 
 /// How late a time-out may be.
 const TIMER_CHECK: Duration = Duration::from_millis(100);
@@ -132,10 +134,11 @@ impl<'a> Round<'a> {
             }
         }
         self.look_up(&keys)?;
+        self.read_ahead()?;
 
         for (stored, offer, message) in offers {
             let delivery = &stored.delivery;
-            self.forks = offer.forks;
+            self.forks = offer.forks + u32::from(offer.to.len() > 1);
             let instance = delivery
                 .instance
                 .map(|id| self.instance(id))
@@ -442,14 +445,48 @@ impl<'a> Round<'a> {
         }
     }
 
+    /// Reads what the round's small convoys hold, many at a time. Asked for one by one, as each
+    /// completes, every read would wait for a commit of its own.
+    fn read_ahead(&mut self) -> io::Result<()> {
+        const MOST_BYTES: u64 = 8 << 20;
+        let is_small =
+            |it: &&Instance| (1..=3).contains(&it.held()) && !self.read.contains(&it.id());
+        let ids: Vec<_> = self
+            .instances
+            .values()
+            .flatten()
+            .filter(is_small)
+            .map(Instance::id)
+            .collect();
+        let mut bytes = 0;
+        for ids in ids.chunks(32) {
+            let reads = ids.iter().map(|&id| {
+                let store = Arc::clone(&self.lane.hub.store);
+                async move { (id, store.browse(View::Held(id)).await) }
+            });
+            for (id, stored) in Handle::current().block_on(JoinSet::from_iter(reads).join_all()) {
+                let stored = stored?;
+                bytes += stored.iter().map(|it| it.record.size()).sum::<u64>();
+                self.note_held(id, stored);
+            }
+            if bytes > MOST_BYTES {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn note_held(&mut self, instance: Uuid, stored: Vec<Stored>) {
+        self.read.insert(instance);
+        let earlier = stored.into_iter().map(|it| Held::Stored(Box::new(it)));
+        self.held.entry(instance).or_default().splice(..0, earlier);
+    }
+
     fn read_held(&mut self, instance: Uuid) -> io::Result<()> {
-        if self.read.insert(instance) {
+        if !self.read.contains(&instance) {
             let stored =
                 Handle::current().block_on(self.lane.hub.store.browse(View::Held(instance)))?;
-            let earlier = stored
-                .into_iter()
-                .map(|stored| Held::Stored(Box::new(stored)));
-            self.held.entry(instance).or_default().splice(..0, earlier);
+            self.note_held(instance, stored);
         }
         Ok(())
     }

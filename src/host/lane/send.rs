@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::Semaphore;
 use tracing::{debug, warn};
 
+use super::orchestrate::{LOOP_BACKLOG, LOOP_FORKS};
 use super::{Lane, WINDOW};
 use crate::app::{Destination, SendFormat};
 use crate::context::{Context, Role, system};
@@ -490,7 +491,15 @@ impl Sending<'_> {
         let is_opaque = body.is_empty() || matches!(port.pipeline.format, SendFormat::PassThrough);
         let form = if is_opaque { Form::Ready } else { Form::Xml };
         let mut delivery = form.waiting_on(&Queue::Publish(port.name.as_str().into()));
-        if hops >= self.lane.setup.app.hop_limit() {
+        let backlog = self
+            .lane
+            .hub
+            .store
+            .depths()
+            .get(&self.outlet.queue)
+            .map_or(0, |it| it.waiting);
+        if hops >= self.lane.setup.app.hop_limit() || (hops >= LOOP_FORKS && backlog > LOOP_BACKLOG)
+        {
             let reason = "responses keep coming back to a two-way port; narrow its filter, or raise `limits.hops`";
             delivery = delivery.suspended(ErrorKind::Limit, reason);
         }

@@ -9,6 +9,7 @@ use uuid::Uuid;
 
 use super::database::{Database, Result, damaged, numbered_state};
 use crate::Body;
+use crate::host::spool::Spool;
 use crate::host::store::{Delivery, Instances, Queue, Record, Stored, View};
 
 /// How many deliveries, messages or instances make a page.
@@ -92,13 +93,7 @@ impl Database {
                 ),
                 [*after as i64, PAGE],
             ),
-            View::Held(instance) => self.all(
-                select!(
-                    "c.file, c.bytes",
-                    "WHERE d.state = 1 AND d.instance = ?1 ORDER BY d.time, d.message"
-                ),
-                [instance.as_bytes()],
-            ),
+            View::Held(instance) => self.held(instance),
             View::Message(key) => {
                 self.all(select!("c.file, c.bytes", "WHERE d.message = ?1"), [*key as i64])
             }
@@ -128,6 +123,36 @@ impl Database {
                 .collect(),
         };
         Ok(states?)
+    }
+
+    /// A process may open only so many files, so the large bodies past the first few share a copy.
+    fn held(&self, instance: &Uuid) -> Result<Vec<Stored>> {
+        const MOST_FILES: usize = 32;
+        let mut statement = self.connection.prepare_cached(select!(
+            "c.file, c.bytes",
+            "WHERE d.state = 1 AND d.instance = ?1 ORDER BY d.time, d.message"
+        ))?;
+        let (mut all, mut files, mut copy, mut ranges, mut end) =
+            (Vec::new(), 0, Spool::default(), Vec::new(), 0);
+        for stored in statement.query_and_then([instance.as_bytes()], |row| self.stored(row))? {
+            let mut stored = stored?;
+            files += usize::from(stored.record.content.as_ref().is_some_and(Body::is_in_file));
+            if let Some(body) = stored
+                .record
+                .content
+                .take_if(|it| it.is_in_file() && files > MOST_FILES)
+            {
+                body.write_to(&mut copy)?;
+                ranges.push((all.len(), end..end + body.len()));
+                end += body.len();
+            }
+            all.push(stored);
+        }
+        let copy = copy.finish()?;
+        for (at, range) in ranges {
+            all[at].record.content = copy.slice(range);
+        }
+        Ok(all)
     }
 
     fn all(&self, sql: &str, values: impl rusqlite::Params) -> Result<Vec<Stored>> {

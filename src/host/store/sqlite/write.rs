@@ -20,8 +20,11 @@ use crate::host::store::{Committed, Delivery, Entry, InstanceChange, Queue, Stat
 pub(super) struct Batch {
     steps: Vec<Step>,
     /// By the places of the step and its entry. Each is removed again unless the commit keeps it.
-    files: AHashMap<(usize, usize), (String, std::cell::Cell<Option<TempPath>>)>,
+    files: AHashMap<(usize, usize), BodyFile>,
 }
+
+/// A large body's name in the store, and the guard that removes its file.
+type BodyFile = (String, std::cell::Cell<Option<TempPath>>);
 
 fn kept_bytes(entry: &Entry) -> Option<&Body<'static>> {
     let open = entry
