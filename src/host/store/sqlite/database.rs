@@ -12,7 +12,7 @@ use rusqlite::{Connection, ErrorCode, params};
 
 use super::Shared;
 use crate::host::lock;
-use crate::host::store::{Depth, Depths, Queue, State};
+use crate::host::store::{Depth, Depths, Queue, State, Stored};
 
 /// How many rows or pages one round of tidying deals with, so that commits never wait long.
 const TIDY_ROUND: i64 = 2000;
@@ -109,6 +109,8 @@ pub(super) struct Database {
     pub bodies: PathBuf,
     pub shared: Arc<Shared>,
     pub leases: AHashMap<Queue, AHashSet<u64>>,
+    /// Small deliveries that were just stored, so that a lane which keeps up need not read them back.
+    pub fresh: AHashMap<(Queue, u64), Stored>,
     pub depths: Depths,
     /// SQLite's count of changes by other connections, when `depths` was last counted.
     pub outside_version: Option<i64>,

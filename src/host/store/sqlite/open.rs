@@ -71,6 +71,7 @@ fn open_in(folder: &Path, access: Access, shared: Arc<Shared>) -> Result<Databas
         bodies,
         shared,
         leases: Default::default(),
+        fresh: Default::default(),
         depths: Default::default(),
         outside_version: None,
         sweep: Sweep::new(),

@@ -41,7 +41,7 @@ impl Database {
         Ok((taken, next))
     }
 
-    fn due(&self, queue: &Queue, budget: u32) -> Result<(Vec<Stored>, Option<Timestamp>)> {
+    fn due(&mut self, queue: &Queue, budget: u32) -> Result<(Vec<Stored>, Option<Timestamp>)> {
         let (name, now) = (queue.to_string(), Timestamp::now().as_microsecond());
         let leases = self.leases.get(queue);
         let mut keys = self.connection.prepare_cached(
@@ -65,8 +65,11 @@ impl Database {
                     break;
                 }
                 if !leases.is_some_and(|leases| leases.contains(&(key as u64))) {
-                    let mut found = one.query(params![key, name])?;
-                    let stored = self.stored(found.next()?.ok_or_else(damaged)?)?;
+                    let stored = match self.fresh.remove(&(queue.clone(), key as u64)) {
+                        Some(stored) => stored,
+                        None => self
+                            .stored(one.query(params![key, name])?.next()?.ok_or_else(damaged)?)?,
+                    };
                     weight += stored.weight();
                     taken.push(stored);
                 }

@@ -14,7 +14,11 @@ use super::database::{Database, Result, count, state_number};
 use crate::Body;
 use crate::host::file::sync_folder;
 use crate::host::spool::LARGE;
-use crate::host::store::{Committed, Delivery, Entry, InstanceChange, Queue, State, Step};
+use crate::host::store::{Committed, Delivery, Entry, InstanceChange, Queue, State, Step, Stored};
+
+/// About how many new deliveries stay in memory until they are taken, and the most bytes in each.
+const FRESH_COUNT: usize = 1024;
+const FRESH_SIZE: u64 = 8 << 10;
 
 /// One caller's steps, and the files that hold their large bodies.
 pub(super) struct Batch {
@@ -80,6 +84,7 @@ impl Batch {
 /// One transaction's statements, and what must follow if it commits.
 struct Writer<'a> {
     connection: &'a Connection,
+    published: Timestamp,
     now: i64,
     add_message: CachedStatement<'a>,
     add_content: CachedStatement<'a>,
@@ -89,6 +94,7 @@ struct Writer<'a> {
     drop_content: CachedStatement<'a>,
     counts: AHashMap<(Queue, State), i64>,
     spent_files: Vec<String>,
+    fresh: Vec<Stored>,
 }
 
 impl Database {
@@ -126,6 +132,14 @@ impl Database {
         }
         transaction.commit()?;
 
+        if self.fresh.len() > FRESH_COUNT {
+            self.fresh.clear();
+        }
+        // Only its own lane changes a waiting delivery, after taking it, so none of these goes stale.
+        let fresh = writer.fresh.drain(..).take(FRESH_COUNT);
+        self.fresh
+            .extend(fresh.map(|it| ((it.delivery.queue.clone(), it.key), it)));
+
         let mut woken = AHashSet::new();
         for (batch, results) in batches.iter().zip(&results) {
             for (&(step, _), (_, path)) in &batch.files {
@@ -162,9 +176,11 @@ impl Database {
 impl<'a> Writer<'a> {
     fn new(connection: &'a Connection) -> Result<Writer<'a>> {
         let prepare = |sql| connection.prepare_cached(sql);
+        let published = Timestamp::now();
         Ok(Writer {
             connection,
-            now: Timestamp::now().as_microsecond(),
+            published,
+            now: published.as_microsecond(),
             add_message: prepare(
                 "INSERT INTO message (id, published, tracked) VALUES (?1, ?2, ?3)",
             )?,
@@ -184,6 +200,7 @@ impl<'a> Writer<'a> {
             drop_content: prepare("DELETE FROM content WHERE message = ?1")?,
             counts: AHashMap::new(),
             spent_files: Vec::new(),
+            fresh: Vec::new(),
         })
     }
 
@@ -249,6 +266,14 @@ impl<'a> Writer<'a> {
         }
         for delivery in &entry.deliveries {
             put(&mut self.add_delivery, key, delivery, None)?;
+            if delivery.state == State::Waiting && record.size() <= FRESH_SIZE {
+                self.fresh.push(Stored {
+                    key: key as u64,
+                    published: self.published,
+                    record: record.clone(),
+                    delivery: delivery.clone(),
+                });
+            }
             self.count(&delivery.queue, delivery.state, 1);
         }
         Ok(())
