@@ -270,3 +270,13 @@ fn a_new_property_schema_has_a_namespace_of_its_own() {
     let property = promote(&project, "@id", |_| ()).unwrap().property.unwrap();
     assert_eq!(property.full_name(), "https://Acme.PropertySchema_#id");
 }
+
+#[test]
+fn a_lost_property_schema_is_not_replaced_by_an_empty_one() {
+    let project = Project::new().file("Order.xsd", PLAIN.replace("ENCODING", "utf-8"));
+    promote(&project, "@id", |_| ()).unwrap();
+    fs::remove_file(project.path("PropertySchema.xsd")).unwrap();
+    let error = promote(&project, "Beløp", |_| ()).unwrap_err();
+    assert!(error.to_string().contains("imported but missing"));
+    assert!(!project.path("PropertySchema.xsd").exists());
+}

@@ -93,7 +93,7 @@ impl Ledger {
             },
         };
         let xml = body(message);
-        let key = value(message, "Key").parse().unwrap();
+        let key: u64 = value(message, "Key").parse().unwrap();
         assert!(
             attributes(&xml, "k").iter().all(|&own: &u64| own == key),
             "{xml}"

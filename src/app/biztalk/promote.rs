@@ -439,6 +439,21 @@ impl QuickPromotion {
     /// An empty property schema, named and saved in the manner of the schema that will import it.
     fn new_property_schema(&self, schemas: &Schemas, path: &Path) -> Result<Vec<u8>, Problem> {
         let schema = schemas.first();
+        // A new file there would take over the promotions that point at the lost one.
+        let location = self.location_of(path);
+        let plain = |text: &str| {
+            text.replace('/', "\\")
+                .trim_start_matches(".\\")
+                .to_lowercase()
+        };
+        for (source, import) in schema.annotations().nested("imports", "namespace") {
+            if import.attribute("location").map(plain) == Some(plain(&location)) {
+                let message = format!(
+                    "the property schema {location} is imported but missing; restore it, or name another with --property-schema"
+                );
+                return Err(source.error(import, message));
+            }
+        }
         let word = |name: Option<&std::ffi::OsStr>| {
             name.unwrap_or_default()
                 .to_string_lossy()
