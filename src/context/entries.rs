@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 
-use super::{Base, NameError, Property, PropertyId, Schema, Type, Value, ValueError};
+use super::{Base, ContextError, NameError, Property, PropertyId, Schema, Type, Value};
 
 /// Where a string lies in the input or in a context's own text.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -480,113 +480,31 @@ pub struct Entry<'a> {
     pub promoted: bool,
 }
 
+impl Entry<'_> {
+    /// What a report shows in place of the value, if that is an address that may hold a secret.
+    pub(crate) fn masked(&self) -> Option<String> {
+        let address = self
+            .value
+            .as_str()
+            .filter(|_| self.id == super::system::OUTBOUND_TRANSPORT_LOCATION)?;
+        address
+            .contains("://")
+            .then(|| super::shown_address(address))
+    }
+}
+
 impl fmt::Debug for Entry<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let role = if self.promoted { "promoted" } else { "written" };
         if self.property.sensitive {
             write!(f, "{} ({role}, sensitive)", self.key)
+        } else if let Some(masked) = self.masked() {
+            write!(f, "{} = {masked:?} ({role})", self.key)
         } else {
             write!(f, "{} = {:?} ({role})", self.key, self.value)
         }
     }
 }
-
-/// Why a context refused a value.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ContextError {
-    /// The name does not pick out one property.
-    Name(NameError),
-    /// The value does not fit the property's type.
-    BadValue {
-        /// The property's key.
-        property: String,
-        /// What is wrong with the value.
-        error: ValueError,
-    },
-    /// The string is too long to promote.
-    TooLong {
-        /// The property's key.
-        property: String,
-        /// The string's length in characters.
-        length: usize,
-        /// The most that is allowed.
-        limit: usize,
-    },
-    /// The property can only be written.
-    Unpromotable {
-        /// The property's key.
-        property: String,
-        /// Why.
-        reason: &'static str,
-    },
-    /// The property takes one value and was given several.
-    NotMany {
-        /// The property's key.
-        property: String,
-    },
-    /// The property belongs on a part, not on the message.
-    PartProperty {
-        /// The property's key.
-        property: String,
-    },
-}
-
-impl ContextError {
-    #[cold]
-    pub(crate) fn bad_value(schema: &Schema, id: PropertyId, error: ValueError) -> Self {
-        let error = if schema[id].sensitive {
-            error.redacted()
-        } else {
-            error
-        };
-        ContextError::BadValue {
-            property: schema.key(id).into(),
-            error,
-        }
-    }
-}
-
-impl From<NameError> for ContextError {
-    fn from(error: NameError) -> Self {
-        ContextError::Name(error)
-    }
-}
-
-impl fmt::Display for ContextError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            ContextError::Name(error) => error.fmt(f),
-            ContextError::BadValue { property, error } => write!(f, "{property}: {error}"),
-            ContextError::TooLong {
-                property,
-                length,
-                limit,
-            } => write!(
-                f,
-                "{property} has {length} characters and a promoted value may have {limit}; raise \
-                 `limits.promoted`, or make it a distinguished field if nothing routes on it"
-            ),
-            ContextError::Unpromotable { property, reason } => {
-                write!(f, "{property} cannot be promoted: {reason}")
-            }
-            ContextError::NotMany { property } => {
-                write!(
-                    f,
-                    "{property} takes one value; declare it with `many = true` to give it several"
-                )
-            }
-            ContextError::PartProperty { property } => {
-                write!(
-                    f,
-                    "{property} belongs to a message part; set it on the part"
-                )
-            }
-        }
-    }
-}
-
-impl std::error::Error for ContextError {}
 
 #[cfg(test)]
 mod tests {

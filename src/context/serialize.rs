@@ -51,7 +51,9 @@ impl Serialize for Properties<'_> {
             if entry.promoted != self.promoted || entry.property.sensitive {
                 continue;
             }
-            if !entry.property.many {
+            if let Some(masked) = entry.masked() {
+                map.serialize_entry(entry.key, &masked)?;
+            } else if !entry.property.many {
                 map.serialize_entry(entry.key, &entry.value)?;
             } else if !listed.contains(&entry.id) {
                 listed.push(entry.id);

@@ -1,7 +1,7 @@
 //! What all addresses share.
 
 use crate::app::{Located, Problem};
-pub(super) use crate::router::shown_address as shown;
+pub(super) use crate::context::shown_address as shown;
 
 /// Replaces each `${NAME}` with that variable of the environment.
 pub(super) fn expand(text: &Located) -> Result<String, Problem> {

@@ -24,9 +24,9 @@ use crate::xml::Level;
 pub use check::{
     PortReport, PromotionReport, Report, SubscriberKind, SubscriptionReport, TypeReport,
 };
-pub(crate) use compile::{Compiled, Plan, SetPlan};
 #[cfg(feature = "host")]
-pub(crate) use compile::{Inlets, shown_address};
+pub(crate) use compile::Inlets;
+pub(crate) use compile::{Compiled, Plan, SetPlan};
 pub use edit::MessageBuilder;
 pub use explain::{Explanation, Verdict};
 pub use outcome::{Failure, Outcome, Published, Subscriber};

@@ -185,3 +185,25 @@ fn a_discarded_body_says_so() {
         &["discarded"],
     );
 }
+
+#[test]
+fn no_report_shows_a_secret_from_an_address() {
+    let router = router(
+        r#"receive = [{ name = "in", from = "http://127.0.0.1:1/in?code=hush" }]
+        message = [{ root = "A" }]"#,
+    )
+    .with_hook(|context, _| {
+        Ok(context.write(
+            "BTS.OutboundTransportLocation",
+            "https://me:hush@127.0.0.1/out?sig=hush",
+        )?)
+    });
+    let mut worker = router.worker();
+    let outcome = worker.route(b"<A/>").unwrap().next().unwrap();
+    let message = outcome.message();
+    let json = serde_json::to_string(message.context()).unwrap();
+    for report in [json, message.explain().to_string(), format!("{message:?}")] {
+        assert_mentions(&report, &["http://127.0.0.1:1/in", "https://127.0.0.1/out"]);
+        assert!(!report.contains("hush"), "{report}");
+    }
+}

@@ -7,11 +7,12 @@ mod text;
 
 use serde::Serialize;
 
-use super::compile::{find_type, public_address, requiring, shown_address};
+use super::compile::{find_type, requiring};
 use super::{Compiled, Router};
 use crate::app::{self, Located, Problem, ReceiveFormat, SendFormat, Severity};
 use crate::catalog::MessageType;
 use crate::context::Schema;
+use crate::context::{public_address, shown_address};
 use crate::filter::{Compare, Filter};
 use reach::{Reach, Sources};
 

@@ -17,7 +17,7 @@ use crate::app::{App, LoadError, Located, Problem};
 use crate::catalog::Catalog;
 use crate::filter::{Compare, Filter, FilterError};
 use crate::index::Index;
-pub(crate) use inlets::{Inlet, Inlets, public_address, shown_address};
+pub(crate) use inlets::{Inlet, Inlets};
 use outlets::Outlets;
 pub(crate) use plans::{Plan, SetPlan, requiring};
 pub(crate) use types::find_type;

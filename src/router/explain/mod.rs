@@ -102,7 +102,7 @@ impl Explanation {
             let value = if entry.property.sensitive {
                 "(sensitive)".into()
             } else {
-                shown(entry.value)
+                shown(entry.masked().as_ref().map_or(entry.value, Value::from))
             };
             (
                 if entry.promoted {
