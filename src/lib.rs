@@ -39,6 +39,7 @@ pub mod filter;
 pub mod host;
 pub mod index;
 pub mod orchestration;
+mod os;
 mod pipeline;
 pub mod router;
 pub mod xml;

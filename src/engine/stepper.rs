@@ -7,13 +7,14 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use uuid::Uuid;
 
-use super::table::{self, Timer, lock};
+use super::table::{self, Timer};
 use super::transaction::{Keys, Transaction};
 use super::{Shared, Suspension};
 use crate::orchestration::{
     Change, CorrelationKey, Effects, Fate, Instance, Offer, Orchestrations, Program, Release,
     Scratch, Store, Turn, hops,
 };
+use crate::os::lock;
 use crate::{Error, ErrorKind, Message};
 
 /// A loop that sends two messages for each would fill the memory long before its hop limit. So one

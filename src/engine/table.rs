@@ -18,8 +18,10 @@ use uuid::Uuid;
 use crate::Message;
 use crate::context::Kept;
 use crate::orchestration::{CorrelationKey, Instance};
+use crate::os::lock;
 
-/// A shard's mutex is held only to read or change a slot, never during a step.
+/// A shard's mutex is held only to read or change a slot, never during a step, so no code of the
+/// user's can poison it.
 const SHARDS: usize = 64;
 
 /// A held body up to this size is copied out of its file, which would otherwise have to stay open.
@@ -214,11 +216,6 @@ impl Table {
     fn pair(&self, hash: [u8; 16]) -> &(Mutex<Shard>, Condvar) {
         &self.shards[usize::from(hash[0]) % SHARDS]
     }
-}
-
-/// No code of the user's runs under these mutexes, so a poisoned one guards nothing half done.
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Content {

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::stepper::Stepper;
-use super::table::{self, lock};
+use super::table;
 use super::{Event, Shared, Suspension};
 use crate::context::{Value, system};
 use crate::orchestration::{Fate, Instance, Orchestrations, unclaimed};
+use crate::os::lock;
 use crate::{Error, ErrorKind, Message, Outcome, Published, router};
 
 /// Routes inputs and runs the steps that they cause. Make one for each thread with

@@ -45,7 +45,7 @@ mod transport;
 
 use std::net::SocketAddr;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
@@ -53,6 +53,7 @@ use jiff::Timestamp;
 use uuid::Uuid;
 
 use crate::app::{App, LoadError, Problem};
+use crate::os::lock;
 pub use crate::router::BoxError;
 pub use async_trait::async_trait;
 pub use builder::HostBuilder;
@@ -173,11 +174,6 @@ impl From<io::Error> for Error {
     fn from(error: io::Error) -> Error {
         Error::Io(error)
     }
-}
-
-/// Nothing here is left half changed by a panic, so poisoning is ignored.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Runs work that waits for a disk, or takes long, off the async threads.

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 
 use crate::Body;
+use crate::os::temporary_file;
 
 /// A body longer than this lives in a file, and is worked on off the async threads.
 pub(super) const LARGE: u64 = 256 << 10;
@@ -33,7 +34,7 @@ impl Spool {
 impl Write for Spool {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.file.is_none() && (self.buffer.len() + bytes.len()) as u64 > LARGE {
-            let mut file = BufWriter::with_capacity(64 << 10, tempfile::tempfile()?);
+            let mut file = BufWriter::with_capacity(64 << 10, temporary_file()?);
             file.write_all(&std::mem::take(&mut self.buffer))?;
             self.file = Some(file);
         }

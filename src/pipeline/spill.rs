@@ -11,9 +11,9 @@ use rust_decimal::Decimal;
 
 use super::collector::Collected;
 use super::notes::{Note, Page, Place, Typing};
-use super::spool::temporary_file;
 use crate::catalog::TypeId;
 use crate::context::{Role, Slot, Span, Stored, Value};
+use crate::os::temporary_file;
 
 #[derive(Debug)]
 pub(super) struct Spill {

@@ -6,21 +6,10 @@ use std::io::{self, Seek, SeekFrom, Write};
 use std::sync::Arc;
 
 use crate::context::Source;
+use crate::os::temporary_file;
 
 /// More bytes than this go to a temporary file.
 const BUDGET: usize = 1 << 20;
-
-/// A private file with no name, which the system removes when its last handle closes.
-pub(super) fn temporary_file() -> io::Result<File> {
-    tempfile::tempfile().map_err(|error| {
-        let folder = tempfile::env::temp_dir();
-        let message = format!(
-            "cannot make a temporary file in {} (TMPDIR picks the folder): {error}",
-            folder.display()
-        );
-        io::Error::new(error.kind(), message)
-    })
-}
 
 #[derive(Debug, Default)]
 pub(super) struct Spool {

@@ -11,6 +11,7 @@ use crossbeam::channel::{self, Receiver, Sender};
 
 use super::{Outcome, Router, Worker};
 use crate::context::{Body, Context};
+use crate::os::lock;
 use crate::{Error, ErrorKind};
 
 /// Inputs are queued in runs of about this many bytes, so that small ones share one hand-over.
@@ -207,13 +208,7 @@ impl Pool {
     /// Waits until all that was submitted has been routed.
     pub fn finish(mut self) -> PoolReport {
         let inputs = self.stop();
-        let mut panicked = std::mem::take(
-            &mut *self
-                .shared
-                .panicked
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner),
-        );
+        let mut panicked = std::mem::take(&mut *lock(&self.shared.panicked));
         panicked.sort_unstable();
         PoolReport { inputs, panicked }
     }
@@ -223,7 +218,7 @@ impl Pool {
             .queue
             .as_ref()
             .expect("the queue goes only with the pool");
-        let mut queue = queue.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut queue = lock(queue);
         let first = queue.submitted;
         queue.submitted += run.len() as u64;
         queue
@@ -344,10 +339,7 @@ impl Courier<'_> {
 impl Shared {
     fn call(&self, number: u64, outcome: Result<Outcome<'_>, Error>) {
         if catch_unwind(AssertUnwindSafe(|| (self.callback)(number, outcome))).is_err() {
-            self.panicked
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .push(number);
+            lock(&self.panicked).push(number);
         }
     }
 }
@@ -366,7 +358,7 @@ impl Turn {
     }
 
     fn wait_for(&self, number: u64) {
-        let guard = self.lock.lock().unwrap_or_else(PoisonError::into_inner);
+        let guard = lock(&self.lock);
         drop(self.passed.wait_while(guard, |()| !self.is(number)));
     }
 

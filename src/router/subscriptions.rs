@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::decisions::{Classes, Decisions};
 use super::outcome::Matched;
@@ -11,6 +11,7 @@ use crate::app::{App, LoadError, Origin, Problem, Severity};
 use crate::context::{Context, Span};
 use crate::filter::{Compare, FilterError};
 use crate::index::{Batch, Matcher, SubscriptionId};
+use crate::os::lock;
 
 /// The most subscriptions that a refused reload names.
 const NAMED: usize = 20;
@@ -32,11 +33,6 @@ pub(super) struct Shared {
     current: Mutex<Arc<Compiled>>,
     /// Held through a change or a reload, so that no change goes to an app on its way out.
     changing: Mutex<()>,
-}
-
-/// Neither lock guards anything that a panic could leave half done.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Shared {

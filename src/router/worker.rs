@@ -389,18 +389,11 @@ impl Worker {
     }
 
     fn run_hook(&mut self, row: &mut Row, given: &Given<'_>) -> Result<(), Error> {
-        let Some(hook) = &self.router.hook else {
+        let (router, draft, lender) = self.draft_from(row, given);
+        let Some(hook) = &router.hook else {
             return Ok(());
         };
-        let lender = Lender {
-            app: &self.app,
-            tray: &self.tray,
-            text: &self.layers.text,
-            disassembler: &self.disassembler,
-        };
-        self.draft
-            .copy_from(&lender.context(row.listing.slots.clone(), given));
-        let result = hook(&mut self.draft, &lender.body(row.place.as_ref(), given));
+        let result = hook(draft, &lender.body(row.place.as_ref(), given));
         let schema = &self.app.catalog.schema;
         if !self.draft.schema().is(schema) {
             let foreign = std::mem::replace(&mut self.draft, Context::new(schema));
@@ -415,6 +408,20 @@ impl Worker {
     /// Publishes the failed message for a row that failed or has no subscriber, if anyone wants it.
     #[cold]
     fn publish_failed(&mut self, row: &Row, given: &Given<'_>) -> Option<Box<Listing>> {
+        self.draft_from(row, given);
+        let error = row.error.clone().unwrap_or_else(failed::no_subscriber);
+        failed::report_receive_failure(&mut self.draft, row.id, &error);
+        let slots = self.keep_draft();
+        let matched = self.find_subscribers(slots.clone(), given);
+        (!matched.is_empty()).then(|| Box::new(Listing { slots, matched }))
+    }
+
+    /// Copies a row's context into the draft, and lends that beside what the hook also needs.
+    fn draft_from(
+        &mut self,
+        row: &Row,
+        given: &Given<'_>,
+    ) -> (&Router, &mut Context<'static>, Lender<'_>) {
         let lender = Lender {
             app: &self.app,
             tray: &self.tray,
@@ -423,11 +430,7 @@ impl Worker {
         };
         self.draft
             .copy_from(&lender.context(row.listing.slots.clone(), given));
-        let error = row.error.clone().unwrap_or_else(failed::no_subscriber);
-        failed::report_receive_failure(&mut self.draft, row.id, &error);
-        let slots = self.keep_draft();
-        let matched = self.find_subscribers(slots.clone(), given);
-        (!matched.is_empty()).then(|| Box::new(Listing { slots, matched }))
+        (&self.router, &mut self.draft, lender)
     }
 
     fn keep_draft(&mut self) -> Range<usize> {

@@ -3,6 +3,8 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 
+use crate::os::temporary_file;
+
 /// How much is kept in memory.
 const BUDGET: usize = 1 << 20;
 
@@ -68,7 +70,7 @@ impl Spill {
     fn file_at(&mut self, offset: u64) -> io::Result<&mut File> {
         let file = match &mut self.file {
             Some(file) => file,
-            none => none.insert(tempfile::tempfile()?),
+            none => none.insert(temporary_file()?),
         };
         file.seek(SeekFrom::Start(offset))?;
         Ok(file)
